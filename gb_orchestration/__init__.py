@@ -1,0 +1,1 @@
+"""Judge language models on Dagster."""
