@@ -10,6 +10,8 @@ from gb_orchestration.stats.sampling import (
     ROUNDING,
     UNIT,
     Bounds,
+    Codes,
+    Floats,
     Labels,
     Values,
     Z,
@@ -17,7 +19,7 @@ from gb_orchestration.stats.sampling import (
     cluster_codes,
     cluster_count,
     cluster_variance,
-    effective_clusters,
+    effective_size,
     same_length,
     t_quantile,
     unseen_share,
@@ -46,18 +48,29 @@ def mean_interval(values: Values, clusters: Labels | None = None, bounds: Bounds
     n = len(array)
     if n == 0:
         return None
-    codes = cluster_codes(clusters, n)
-    count, mean = cluster_count(codes), float(array.mean())
+    mean = float(array.mean())
+    return interval_around(mean, (array - mean) / n, cluster_codes(clusters, n), bounds)
+
+
+def interval_around(
+    value: float, influence: Floats, codes: Codes, bounds: Bounds = UNIT, scarcest: Codes | None = None
+) -> Estimate:
+    """The cluster-robust t interval of a statistic, from each item's centred contribution to it.
+
+    Where the statistic leans on a part of the sample, `scarcest` holds that part's codes and sets the caution.
+    """
+    n, count = len(codes), cluster_count(codes)
+    scarcest = codes if scarcest is None else scarcest
     floor, ceiling = map(float, bounds)
-    if count == 1:
-        return Estimate(mean, floor, ceiling, None, n, count)
-    se = math.sqrt(cluster_variance((array - mean) / n, codes))
-    reach = t_quantile(count - 1) * se
+    if cluster_count(scarcest) == 1:
+        return Estimate(value, floor, ceiling, None, n, count)
+    se = math.sqrt(cluster_variance(influence, codes))
+    reach = t_quantile(cluster_count(scarcest) - 1) * se
     # A small or constant sample understates its spread, so leave room for values that it has not met yet.
-    unseen = unseen_share(codes)
-    low = mean - max(reach, unseen * (mean - floor))
-    high = mean + max(reach, unseen * (ceiling - mean))
-    return Estimate(mean, max(low, floor), min(high, ceiling), se, n, count)
+    unseen = unseen_share(scarcest)
+    low = value - max(reach, unseen * (value - floor))
+    high = value + max(reach, unseen * (ceiling - value))
+    return Estimate(value, max(low, floor), min(high, ceiling), se, n, count)
 
 
 def share_interval(flags: Values, clusters: Labels | None = None) -> Estimate | None:
@@ -71,9 +84,7 @@ def share_interval(flags: Values, clusters: Labels | None = None) -> Estimate | 
     if count == 1:
         return Estimate(share, 0.0, 1.0, None, n, count)
     variance = cluster_variance((array - share) / n, codes)
-    # Korn and Graubard's size, kept between the extremes: every cluster one draw, and every item one draw.
-    size = share * (1 - share) / max(variance, 1 / n**3)
-    size = max(min(size, n) * (t_quantile(n - 1) / t_quantile(count - 1)) ** 2, effective_clusters(codes))
+    size = effective_size(share * (1 - share), variance, codes)
     return Estimate(share, *wilson(share, size), math.sqrt(variance), n, count)
 
 

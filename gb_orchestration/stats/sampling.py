@@ -75,10 +75,15 @@ def t_quantile(degrees_of_freedom: float) -> float:
     return float(stdtrit(degrees_of_freedom, 1 - TAIL))
 
 
+def effective_size(item_variance: float, mean_variance: float, codes: Codes) -> float:
+    """How many independent draws a clustered sample is worth (Korn and Graubard): at least one for each cluster."""
+    n = len(codes)
+    size = min(item_variance / max(mean_variance, 1 / n**3), n)
+    few_clusters = (t_quantile(n - 1) / t_quantile(cluster_count(codes) - 1)) ** 2
+    return max(size * few_clusters, effective_clusters(codes))
+
+
 def unseen_share(codes: Codes) -> float:
     """How much of the population could be unlike everything sampled: Wilson's limit for a count of 0, with t for z."""
-    count = cluster_count(codes)
-    if count < 2:
-        return 1.0
-    t_squared = t_quantile(count - 1) ** 2
+    t_squared = t_quantile(cluster_count(codes) - 1) ** 2
     return t_squared / (effective_clusters(codes) + t_squared)
