@@ -1,0 +1,1 @@
+"""Dagster assets and their checks. They call the evals and hold no eval logic."""

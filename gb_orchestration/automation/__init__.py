@@ -1,0 +1,1 @@
+"""Dagster jobs and sensors, and the ways that runs are launched."""

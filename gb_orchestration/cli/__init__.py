@@ -1,0 +1,1 @@
+"""The `gb` command. Commands import what they need when they run, so that `--help` stays quick."""

@@ -1,0 +1,1 @@
+"""Knowledge evals: does a temporal memory store and return the right facts?"""

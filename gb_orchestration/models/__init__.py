@@ -1,0 +1,1 @@
+"""Profiles, typed questions, the call engine and one module per provider."""

@@ -1,0 +1,71 @@
+"""The project folder: where the user's definitions are, where state goes, and the settings."""
+
+import os
+import re
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from gb_orchestration.errors import GbError
+from gb_orchestration.files.documents import read_document, validate
+
+BUILTIN = Path(__file__).parent / "builtin"
+
+# Dagster accepts any partition key and fails on it later: on `|`, `,`, `/`, `...` and long ones.
+_NAME = re.compile(r"(?!.*\.\.\.)[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
+
+
+def checked_name(name: str, what: str) -> str:
+    """Return a run's or judge's name if it can be a partition key and a file name."""
+    if not _NAME.fullmatch(name):
+        raise GbError(
+            f"{name!r} cannot name a {what}. Use 1 to 64 letters, digits, '.', '_' or '-', "
+            "starting with a letter or digit."
+        )
+    return name
+
+
+class Settings(BaseModel):
+    """The contents of `resources/project.yaml`."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    judge: str = "local"
+    watch_folder: str = "checkpoints"
+    gligabao_url: str | None = None
+    database_url: str | None = None
+    tables_url: str | None = None
+    max_cost_usd: float = Field(default=5.0, ge=0, allow_inf_nan=False)
+
+
+@dataclass(frozen=True)
+class Project:
+    """A project folder and its Dagster home."""
+
+    root: Path
+    home: Path
+    settings: Settings
+
+    @classmethod
+    def current(cls) -> Self:
+        """The project in the current folder, or in `GB_PROJECT` for workers that start elsewhere."""
+        root = Path(os.environ.get("GB_PROJECT") or ".").resolve()
+        home = Path(os.environ.get("DAGSTER_HOME") or root / "dagster_home").expanduser().resolve()
+        path = root / "resources" / "project.yaml"
+        written = read_document(path) if path.exists() else None
+        return cls(root, home, validate(Settings, written or {}, str(path)))
+
+    @property
+    def database_url(self) -> str:
+        """Where the eval database is. The variable lets a password stay out of the project's files."""
+        return os.environ.get("GB_DATABASE_URL") or self.settings.database_url or f"sqlite:///{self.home / 'evals.db'}"
+
+    def prepare_home(self) -> Path:
+        """Create the Dagster home on first use."""
+        self.home.mkdir(parents=True, exist_ok=True)
+        if not (self.home / "dagster.yaml").exists():
+            shutil.copyfile(BUILTIN / "dagster.yaml", self.home / "dagster.yaml")
+        return self.home

@@ -1,0 +1,1 @@
+"""The eval database: the record of every run, attempt, label and dollar."""

@@ -1,0 +1,1 @@
+"""Training evals: did a fine-tuned model learn its dataset?"""
