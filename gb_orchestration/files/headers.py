@@ -63,16 +63,16 @@ def find_header(head: Sequence[NumberedRow], expect: Collection[str]) -> tuple[i
     """The header's position among a file's first filled rows, and how many expected names it has."""
     wanted = {name_key(name) for name in expect}
     shown = [[as_text(cell) for cell in cells if not is_blank(cell)] for _, cells in head]
-    widest_above = 0
-    for position, cells in enumerate(shown):
+    first = next((position for position, cells in enumerate(shown) if len(cells) > 1), 0)  # a title fills one cell
+    best, most, widest_above = first, 0, 0
+    for position, cells in enumerate(shown[first:], first):
         matches = len(wanted & {name_key(cell) for cell in cells if len(cell) < 200})
-        # One match under a full row is more likely a value, such as "model", than a header under a title.
-        if matches > 1 or (matches == 1 and widest_above <= 1 and (len(cells) > 1 or max(map(len, shown)) == 1)):
-            return position, matches
+        # Under a full row, a match is more likely a value, such as "model", than a name.
+        if matches > most and (widest_above <= 1 or (matches > 1 and widest_above < max(len(cells), 3))):
+            best, most = position, matches
         widest_above = max(widest_above, len(cells))
-    position = next((position for position, cells in enumerate(shown) if len(cells) > 1), 0)
-    under_title = len(head) > position + 1 and all(len(row) >= len(shown[position]) for _, row in head[position:])
-    return (position if under_title else 0), 0
+    under_title = len(head) > first + 1 and all(len(row) >= len(shown[first]) for _, row in head[first:])
+    return (best if most or under_title else 0), most
 
 
 def name_cells(path: Path, rows: Iterator[NumberedRow], unit: str, *, own_file: bool = False) -> Records:
@@ -93,6 +93,8 @@ def name_cells(path: Path, rows: Iterator[NumberedRow], unit: str, *, own_file: 
                     "that holds the separator or a line break."
                 )
             cells = (cells + [""] * width)[:width]
+        if width > 1 and cells[1:] == header[1:] and as_text(cells[0]).strip('\ufeff"') == header[0]:
+            continue  # joining two files repeats the header
         for position, cell in enumerate(cells):
             if problem := flaw(cell):
                 raise GbError(f"{path}, {unit} {line}, column {excerpt(names[position])}: {problem}")

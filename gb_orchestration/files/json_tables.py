@@ -1,12 +1,13 @@
 """Reading tables from JSON and JSON Lines."""
 
 import sys
+from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from gb_orchestration.errors import GbError
-from gb_orchestration.files.headers import Records, check_cells, check_names, is_blank
+from gb_orchestration.files.headers import Records, check_cells, check_names, is_blank, name_key
 from gb_orchestration.files.json_text import item_lines, parse_json
 from gb_orchestration.files.text import open_text
 
@@ -56,10 +57,22 @@ def _records(path: Path, items: Iterable[tuple[int, Any]]) -> Records:
             check_names(shapes[shape], f"{path}, line {line}")
         records.rows.append(dict(zip(shapes[shape], item.values(), strict=True)))
         records.lines.append(line)
-    records.columns = list(dict.fromkeys(name for names in shapes.values() for name in names))
+    spellings = _first_spellings(list(shapes.values()))
+    records.columns = list(dict.fromkeys(spellings.values()))
     check_cells(path, len(records.columns) * len(records.rows))
     if len(shapes) > 1:
         empty = dict.fromkeys(records.columns)
         for position, row in enumerate(records.rows):
-            records.rows[position] = empty | row
+            records.rows[position] = empty | {spellings[name]: value for name, value in row.items()}
     return records
+
+
+def _first_spellings(shapes: list[list[str]]) -> dict[str, str]:
+    """Each key's column. "Response" in one row and "response" in another are one column, unless a row has both."""
+    distinct = {key for names in shapes for key, count in Counter(map(name_key, names)).items() if count > 1}
+    first: dict[str, str] = {}
+    return {
+        name: name if name_key(name) in distinct else first.setdefault(name_key(name), name)
+        for names in shapes
+        for name in names
+    }

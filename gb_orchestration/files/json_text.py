@@ -53,6 +53,8 @@ def parse_json(text: str, path: Path, first_line: int = 1) -> Any:
 
 
 def _mend(error: json.JSONDecodeError, path: Path) -> str:
+    if not error.doc.strip():
+        return "The file is empty; save or export it again."
     if path.suffix.lower() != ".json":
         return "Each line must be one whole JSON object; name the file .json if it is a single list."
     if error.msg == "Extra data":

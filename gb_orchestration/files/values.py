@@ -1,8 +1,10 @@
 """Single values from a file: as text, a list or a time, and whether they can be stored."""
 
+import ast
 import json
 import math
 import re
+from contextlib import suppress
 from datetime import UTC, date, datetime
 from typing import Any
 
@@ -24,22 +26,31 @@ def as_text(value: Any) -> str:
 
 def as_list(value: Any) -> list[str]:
     """The items of a list, of a JSON list written in a cell, or of text with one to a line. Blanks are dropped."""
-    if isinstance(value, str) and value.lstrip().startswith("["):
-        try:
-            parsed = json.loads(value, strict=False)
-            value = value if flaw(parsed) else parsed
-        except (ValueError, RecursionError):
-            pass  # ordinary text, such as "[1] cites a source"
+    if isinstance(value, str) and (items := _written_list(value.strip())) is not None and not flaw(items):
+        value = items
     if not isinstance(value, list | tuple):
         value = [line.strip() for line in re.split(r"[\r\n]", as_text(value))]
     return [text for text in map(as_text, value) if text.strip()]
+
+
+def _written_list(text: str) -> list[Any] | None:
+    """The list that text spells as JSON does, or as pandas does in a CSV; None for text such as "[1] is cited"."""
+    if text.startswith("["):
+        with suppress(ValueError, RecursionError):
+            return list(json.loads(text, strict=False))
+        with suppress(ValueError, RecursionError, SyntaxError, TypeError, MemoryError):
+            items = ast.literal_eval(text)
+            if repr(items) == text and all(isinstance(item, str) for item in items):
+                return list(items)
+    return None
 
 
 def parse_time(value: Any, where: str) -> datetime:
     """A date or time in UTC, which is also assumed where no zone is given. Nothing ambiguous is guessed."""
     text = value.isoformat() if isinstance(value, date) else as_text(value).strip()
     try:
-        readings = {datetime.fromisoformat(text)}
+        # fromisoformat would take the Unix time 1701011200000 for a day in 1701.
+        readings = set() if re.match(r"\d{8}[\d.]", text) else {datetime.fromisoformat(text)}
     except ValueError:
         readings = _readings(text) if len(text) < 80 else set()
     if len(readings) > 1:
