@@ -63,6 +63,12 @@ class Project:
         """Where the eval database is. The variable lets a password stay out of the project's files."""
         return os.environ.get("GB_DATABASE_URL") or self.settings.database_url or f"sqlite:///{self.home / 'evals.db'}"
 
+    def cap(self, asked: float | None) -> float:
+        """The spending cap in dollars: the one asked for, or the project's."""
+        if asked is not None and not 0 <= asked < float("inf"):
+            raise GbError(f"{asked} cannot be a spending cap. Give a number of dollars, 0 or more.")
+        return self.settings.max_cost_usd if asked is None else asked
+
     def prepare_home(self) -> Path:
         """Create the Dagster home on first use."""
         self.home.mkdir(parents=True, exist_ok=True)

@@ -1,7 +1,7 @@
 telemetry:
   enabled: false
 
-# Marks a run as failed when its process has died.
-run_monitoring:
-  enabled: true
-  poll_interval_seconds: 30
+# Assets log through Dagster's events. Capturing their output as well would start two more processes for each run.
+compute_logs:
+  module: dagster._core.storage.noop_compute_log_manager
+  class: NoOpComputeLogManager

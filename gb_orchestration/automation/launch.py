@@ -1,0 +1,74 @@
+"""Materializing assets in this process, as ordinary Dagster runs."""
+
+import functools
+import os
+import uuid
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import dagster as dg
+from filelock import FileLock
+
+from gb_orchestration.assets.steps import LEASED_TAG
+from gb_orchestration.errors import GbError
+from gb_orchestration.project import Project
+from gb_orchestration.resources.defaults import RESOURCES
+from gb_orchestration.store.database import Database, open_database
+from gb_orchestration.store.leases import lease, live_leases
+from gb_orchestration.store.runs import list_judgings
+
+
+@functools.cache
+def _instance(home: Path) -> dg.DagsterInstance:
+    # Two commands that create Dagster's tables at the same moment would break each other.
+    with FileLock(home / "create.lock"):
+        return dg.DagsterInstance.from_config(str(home))
+
+
+def open_instance(project: Project) -> dg.DagsterInstance:
+    """The project's Dagster instance, created on first use."""
+    return _instance(project.prepare_home())
+
+
+def materialize(
+    project: Project,
+    assets: Sequence[dg.AssetsDefinition | dg.AssetChecksDefinition],
+    partition_key: str,
+    run_config: Mapping[str, Any] | None = None,
+) -> dg.ExecuteInProcessResult:
+    """Run assets that share their partitions, for one key that is registered. A step's `GbError` is raised again."""
+    database, instance = open_database(project), open_instance(project)
+    fail_dead_runs(database, instance)
+    level = "DEBUG" if os.environ.get("GB_DEBUG") else "CRITICAL"
+    config = {"loggers": {"console": {"config": {"log_level": level}}}, **(run_config or {})}
+    name = f"dagster/{uuid.uuid4().hex}"
+    try:
+        with lease(database, name, "This run"):
+            return dg.materialize(
+                assets,
+                run_config=config,
+                instance=instance,
+                resources=RESOURCES,
+                partition_key=partition_key,
+                tags={LEASED_TAG: name},
+            )
+    except dg.Failure as failure:
+        raise failure.__cause__ if isinstance(failure.__cause__, GbError) else failure from None
+    except dg.DagsterExecutionInterruptedError:
+        raise KeyboardInterrupt from None
+
+
+def fail_dead_runs(database: Database, instance: dg.DagsterInstance) -> None:
+    """Mark the Dagster runs whose process was killed, which would otherwise show as running for ever."""
+    unfinished = instance.get_runs(dg.RunsFilter(statuses=[dg.DagsterRunStatus.STARTED, dg.DagsterRunStatus.CANCELING]))
+    if not unfinished:
+        return
+    with database.read() as connection:
+        held = live_leases(connection)
+    interrupted = {judging.dagster_run_id for judging in list_judgings(database) if judging.status == "interrupted"}
+    for run in unfinished:
+        if run.run_id in interrupted or (LEASED_TAG in run.tags and run.tags[LEASED_TAG] not in held):
+            latest = instance.get_run_by_id(run.run_id)
+            if latest and not latest.is_finished:
+                instance.report_run_failed(latest, "Its process was killed. Start it again to resume.")

@@ -1,0 +1,5 @@
+"""The grading commands."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""The knowledge commands."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""The training commands."""
+
+import typer
+
+app = typer.Typer()

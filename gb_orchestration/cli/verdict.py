@@ -1,0 +1,5 @@
+"""The verdict commands."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,18 @@
+"""The Dagster code location."""
+
+import dagster as dg
+
+from gb_orchestration.automation import grading, knowledge, training
+from gb_orchestration.project import Project
+from gb_orchestration.resources.defaults import RESOURCES
+
+
+def eval_definitions() -> dg.Definitions:
+    """The three evals, for `Definitions.merge` in another project. They leave the executor to that project."""
+    project = Project.current()
+    evals = (module.definitions(project) for module in (grading, training, knowledge))
+    return dg.Definitions.merge(dg.Definitions(resources=RESOURCES), *evals)
+
+
+# Steps wait on each other, and a process for each would cost seconds of imports.
+defs = dg.Definitions.merge(eval_definitions(), dg.Definitions(executor=dg.in_process_executor))

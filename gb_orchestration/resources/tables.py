@@ -1,0 +1,43 @@
+"""Stores asset values, which are pandas frames, as Parquet."""
+
+import uuid
+from typing import TYPE_CHECKING
+
+import dagster as dg
+from upath import UPath
+
+from gb_orchestration.project import Project
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+TABLES = "gb_tables"
+
+
+class ParquetTables(dg.ConfigurableIOManager):
+    """One file for each partition, under the project's `tables_url` or in the Dagster home."""
+
+    def handle_output(self, context: dg.OutputContext, obj: "pd.DataFrame") -> None:
+        path = _path(context)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        partial = path.with_name(f".{uuid.uuid4().hex}.partial")
+        try:
+            with partial.open("wb") as file:
+                obj.to_parquet(file, index=False)
+            partial.rename(path)
+        finally:
+            partial.unlink(missing_ok=True)
+        context.add_output_metadata({"path": dg.MetadataValue.path(str(path))})
+
+    def load_input(self, context: dg.InputContext) -> "pd.DataFrame":
+        import pandas as pd
+
+        with _path(context).open("rb") as file:
+            return pd.read_parquet(file)
+
+
+def _path(context: dg.InputContext | dg.OutputContext) -> UPath:
+    project = Project.current()
+    folder = UPath(project.settings.tables_url or project.home / "tables")
+    key = context.asset_partition_key.split("|")[::-1] if context.has_asset_partitions else ["all"]
+    return folder.joinpath(*context.asset_key.path, *key[:-1], f"{key[-1]}.parquet")

@@ -1,0 +1,5 @@
+"""The grading routes."""
+
+from fastapi import APIRouter
+
+router = APIRouter()

@@ -1,0 +1,5 @@
+"""The knowledge routes."""
+
+from fastapi import APIRouter
+
+router = APIRouter()

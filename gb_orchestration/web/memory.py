@@ -1,0 +1,5 @@
+"""The routes of eval mode."""
+
+from fastapi import APIRouter
+
+router = APIRouter()

@@ -1,0 +1,5 @@
+"""The training routes."""
+
+from fastapi import APIRouter
+
+router = APIRouter()
