@@ -1,0 +1,88 @@
+"""A chat model in this process: it writes with its chat template, and judges by the logits of the answers' labels."""
+
+import re
+import secrets
+from collections.abc import Mapping, Sequence
+from functools import partial
+
+import orjson
+
+from gb_orchestration.models.calls import CallError, Chat, Completion, Exchange, Fault, Judgement, Reply, Usage
+from gb_orchestration.models.profile import Profile
+from gb_orchestration.models.provider import Provider
+from gb_orchestration.models.providers.local_batching import Batcher, on_model_thread
+from gb_orchestration.models.providers.local_decoding import Branches, Continuation, generate, next_token_probabilities
+from gb_orchestration.models.providers.local_loading import Loaded
+
+Messages = Sequence[Mapping[str, str]]
+
+
+class ChatProvider(Provider):
+    """Judges and writes with a causal language model."""
+
+    remote = False
+
+    def __init__(self, profile: Profile, loaded: Loaded) -> None:
+        super().__init__(profile)
+        self._loaded = loaded
+        model, tokenizer = loaded.model, loaded.tokenizer
+        ends = model.generation_config.eos_token_id
+        self._end_tokens = {tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])}
+        markers = [marker for marker in tokenizer.get_added_vocab() if len(marker.strip()) > 1]
+        self._marker_start = re.compile(f"(?={'|'.join(map(re.escape, markers)) or '(?!)'}).", re.DOTALL)
+        self._judging: Batcher[Branches, list[list[float]]] = Batcher(
+            partial(next_token_probabilities, model), model.device, padding=0.15
+        )
+        # Writing is bound by reading the weights for each token, so wide batches are worth their padding.
+        self._writing: Batcher[Continuation, list[int]] = Batcher(
+            partial(generate, model, self._end_tokens), model.device, padding=0.6, scale=2
+        )
+
+    async def judge(self, request: Judgement) -> Reply:
+        """JUDGE"""
+        raise CallError(Fault.SETUP, "a local chat model does not judge yet")
+
+    async def chat(self, request: Chat) -> Reply:
+        """Greedy, unless the profile or the request gives a temperature."""
+        messages = _with_schema(request)
+        temperature = request.temperature if self.profile.temperature is None else self.profile.temperature
+        limit = self.profile.max_tokens or request.max_tokens
+        sent = {"model": self.profile.model, "messages": messages, "max_tokens": limit, "temperature": temperature}
+        exchange = Exchange(orjson.dumps(sent), model_version=self._loaded.version)
+        prompt = await on_model_thread(self._prompt, messages, exchange)
+        row = Continuation(prompt, min(limit, self._loaded.context - len(prompt)), temperature or 0.0)
+        tokens = await self._writing.submit(row, len(prompt))
+        ended = tokens[-1] in self._end_tokens
+        decode = partial(self._loaded.tokenizer.decode, skip_special_tokens=True, clean_up_tokenization_spaces=False)
+        text = await on_model_thread(decode, tokens[:-1] if ended else tokens)
+        completion = Completion(text=text, stop="end" if ended else "truncated")
+        exchange.response, exchange.usage = orjson.dumps(completion), Usage(len(prompt), len(tokens))
+        return Reply(completion, exchange)
+
+    async def close(self) -> None:
+        """Drop the queued work."""
+        self._judging.close()
+        self._writing.close()
+
+    def _prompt(self, messages: Messages, exchange: Exchange) -> list[int]:
+        """The conversation's tokens. It is cut inside each marker in users' text, so that `<|im_end|>` stays text."""
+        tokenizer, cut = self._loaded.tokenizer, secrets.token_hex(16)
+        marked = [{**one, "content": self._marker_start.sub(rf"\g<0>{cut}", one["content"])} for one in messages]
+        text = tokenizer.apply_chat_template(marked, tokenize=False, add_generation_prompt=True, enable_thinking=False)
+        tokens = [token for part in text.split(cut) for token in tokenizer.encode(part, add_special_tokens=False)]
+        if len(tokens) >= self._loaded.context:
+            raise CallError(
+                Fault.REJECTED,
+                f"the prompt takes {len(tokens)} tokens, and {self.profile.model} reads {self._loaded.context}. "
+                "Use a model with a longer context",
+                exchange,
+            )
+        return tokens
+
+
+def _with_schema(request: Chat) -> list[dict[str, str]]:
+    messages = [dict(message) for message in request.messages]
+    if request.schema:
+        schema = orjson.dumps(request.schema).decode()
+        messages[-1]["content"] += f"\n\nReply with only a JSON value that fits this JSON Schema:\n{schema}"
+    return messages
