@@ -1,0 +1,5 @@
+"""The home routes."""
+
+from fastapi import APIRouter
+
+router = APIRouter()

@@ -1,0 +1,5 @@
+"""The reference routes."""
+
+from fastapi import APIRouter
+
+router = APIRouter()
