@@ -12,8 +12,8 @@ from gb_orchestration.models.profile import Profile
 MAX_WEB_SEARCHES = 5
 _TOKENS_PER_SEARCH = 10_000
 _USUAL_SEARCH_FEE = 0.01
-_JUDGE_OUTPUT_TOKENS = 4096
-_THINKING_TOKENS = {"low": 2048, "medium": 8192, "high": 16384}
+JUDGE_OUTPUT_TOKENS = 4096
+THINKING_TOKENS = {"low": 2048, "medium": 8192, "high": 16384}
 _LISTED_AS = {"systemone": "typesafe", "openai": "openai", "anthropic": "anthropic"}
 
 
@@ -84,8 +84,8 @@ def required_price(profile: Profile) -> Price | None:
 
 def output_limit(profile: Profile, request: Judgement | Chat) -> int:
     """The most output tokens that a request may use. Thinking spends them, so it gets room of its own."""
-    asked = request.max_tokens if isinstance(request, Chat) else _JUDGE_OUTPUT_TOKENS
-    return profile.max_tokens or asked + _THINKING_TOKENS.get(profile.reasoning or "", 0)
+    asked = request.max_tokens if isinstance(request, Chat) else JUDGE_OUTPUT_TOKENS
+    return profile.max_tokens or asked + THINKING_TOKENS.get(profile.reasoning or "", 0)
 
 
 def requests_for(profile: Profile, request: Judgement | Chat) -> int:
@@ -108,7 +108,7 @@ def likely_usage(profile: Profile, request: Judgement | Chat) -> Usage:
     tokens = (len(request.content()) + _framing_bytes(profile, request)) * requests_for(profile, request) // 4
     searches = int(isinstance(request, Chat) and request.web_search)
     written = 300 if isinstance(request, Chat) else 8 * _label_count(request)
-    written += _THINKING_TOKENS.get(profile.reasoning or "", 0) // 8
+    written += THINKING_TOKENS.get(profile.reasoning or "", 0) // 8
     output = _unwritten_output(profile, request) or min(written, output_limit(profile, request))
     return Usage(tokens + searches * _TOKENS_PER_SEARCH, output, web_searches=searches)
 

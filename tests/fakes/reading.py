@@ -21,7 +21,7 @@ def decisions(request, body):
     given = body["input"]
     if not isinstance(given, str):
         (part,) = given[0]["content"]
-        given = part["json"] if part["type"] == "input_json" else part["text"]
+        given = part["data"] if part["type"] == "input_json" else part["text"]
     request.state = given
     request.questions = {question["name"]: _from_decision(question) for question in body["questions"]}
 

@@ -22,6 +22,9 @@ NO_KEY = "none"
 #: What reading a body of the wrong shape raises.
 MALFORMED = (LookupError, TypeError, ValueError, AttributeError, OverflowError)
 
+_PLAIN_HEADERS = frozenset(
+    (b"host", b"accept", b"accept-encoding", b"content-type", b"content-length", b"user-agent", b"anthropic-version")
+)
 _last_response: ContextVar[httpx2.Response | None] = ContextVar("last_response", default=None)
 
 
@@ -30,19 +33,28 @@ class Unfinished(Exception):
 
 
 class _Client(Httpx2AiohttpClient):
-    """Keeps each task's reply, as the SDKs' errors do not all hold its bytes."""
+    """Never follows a redirect, and keeps each task's reply, as the SDKs' errors do not all hold its bytes."""
+
+    #: For a profile with its own server: the credentials, which replace whatever the SDK found in the environment.
+    credentials: list[tuple[bytes, bytes]] | None = None
 
     async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
+        if self.credentials is not None:
+            plain = [(name, value) for name, value in request.headers.raw if name.lower() in _PLAIN_HEADERS]
+            request.headers = httpx2.Headers(plain + self.credentials)
         response = await super().send(request, **options | {"follow_redirects": False})
         _last_response.set(response)
         return response
 
 
-def http_client(profile: Profile, requests_per_call: int = 1) -> httpx2.AsyncClient:
+def http_client(profile: Profile) -> httpx2.AsyncClient:
     """A client on aiohttp with room for the profile's concurrency. The engine times attempts out."""
-    connections = profile.concurrency * requests_per_call
-    limits = httpx2.Limits(max_connections=connections, max_keepalive_connections=connections, keepalive_expiry=4)
-    return _Client(limits=limits, timeout=None)
+    # Idle connections are dropped before the 5 s after which uvicorn, and so vLLM, closes them.
+    client = _Client(limits=httpx2.Limits(max_connections=profile.concurrency, keepalive_expiry=4), timeout=None)
+    if profile.base_url:
+        key = profile.api_key()
+        client.credentials = [(b"Authorization", f"Bearer {key}".encode())] if key else []
+    return client
 
 
 def api_root(profile: Profile, default: str) -> str:
@@ -73,7 +85,7 @@ def read_reply(exchange: Exchange, usage: Callable[[Body], Usage], value: Callab
         if isinstance(version := body.get("model"), str):
             exchange.model_version = version
         try:
-            exchange.usage = usage(body["usage"])
+            exchange.usage = usage(body)
         except MALFORMED:
             exchange.usage = None
         return Reply(value(body), exchange)
@@ -97,3 +109,8 @@ def text_of(value: Any) -> str:
     if not isinstance(value, str):
         raise TypeError(f"{type(value).__name__} in place of text")
     return value
+
+
+def without_none(body: Body) -> Body:
+    """A request body without the settings that are unset."""
+    return {name: value for name, value in body.items() if value is not None}

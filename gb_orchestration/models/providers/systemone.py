@@ -54,8 +54,9 @@ def connect(profile: Profile) -> Provider:
     return SystemOne(profile)
 
 
-def read_usage(usage: Body) -> Usage:
-    """A reply's `usage`."""
+def read_usage(body: Body) -> Usage:
+    """A reply's usage."""
+    usage = body["usage"]
     return Usage(count(usage["input_tokens"]), count(usage.get("output_tokens") or 0))
 
 
