@@ -10,9 +10,12 @@ import orjson
 from gb_orchestration.models.calls import CallError, Chat, Completion, Exchange, Fault, Judgement, Reply, Usage
 from gb_orchestration.models.profile import Profile
 from gb_orchestration.models.provider import Provider
+from gb_orchestration.models.providers.distributions import from_token_masses
+from gb_orchestration.models.providers.label_prompt import MAX_LABELS, TOO_MANY_LABELS, label_prompt
 from gb_orchestration.models.providers.local_batching import Batcher, on_model_thread
 from gb_orchestration.models.providers.local_decoding import Branches, Continuation, generate, next_token_probabilities
 from gb_orchestration.models.providers.local_loading import Loaded
+from gb_orchestration.models.questions import Abstention, Answer, InvalidAnswer
 
 Messages = Sequence[Mapping[str, str]]
 
@@ -39,8 +42,28 @@ class ChatProvider(Provider):
         )
 
     async def judge(self, request: Judgement) -> Reply:
-        """JUDGE"""
-        raise CallError(Fault.SETUP, "a local chat model does not judge yet")
+        """Each answer's share of the next token's probability. The state is read once for all the questions."""
+        answers: dict[str, Answer | Abstention] = dict.fromkeys(request.questions, TOO_MANY_LABELS)
+        asked = {name: one for name, one in request.questions.items() if len(one.labels) <= MAX_LABELS}
+        prompts = {name: label_prompt(request.state, question) for name, question in asked.items()}
+        sent = {"model": self.profile.model, "messages": {name: messages for name, (messages, _) in prompts.items()}}
+        exchange = Exchange(orjson.dumps(sent), usage=Usage(0, 0), model_version=self._loaded.version)
+        if not asked:
+            return Reply(answers, exchange)
+        row = await on_model_thread(self._branches, list(prompts.values()), exchange)
+        endings = tuple(map(len, row.endings))
+        masses = dict(zip(asked, await self._judging.submit(row, len(row.prefix), endings), strict=True))
+        exchange.response = orjson.dumps(
+            {name: dict(zip(labels, masses[name], strict=True)) for name, (_, labels) in prompts.items()}
+        )
+        reused = len(row.prefix) * (len(endings) - 1)
+        exchange.usage = Usage(len(row.prefix) + reused + sum(endings), 0, cache_read_tokens=reused)
+        for name, question in asked.items():
+            try:
+                answers[name] = from_token_masses(name, question, masses[name])
+            except InvalidAnswer as reason:  # asking again would give the same logits
+                answers[name] = Abstention(f"{reason}, so it was about to write something else. Use a larger model")
+        return Reply(answers, exchange)
 
     async def chat(self, request: Chat) -> Reply:
         """Greedy, unless the profile or the request gives a temperature."""
@@ -63,6 +86,20 @@ class ChatProvider(Provider):
         """Drop the queued work."""
         self._judging.close()
         self._writing.close()
+
+    def _branches(self, prompts: Sequence[tuple[Messages, Sequence[str]]], exchange: Exchange) -> Branches:
+        rows = [self._prompt(messages, exchange) for messages, _ in prompts]
+        shortest = min(map(len, rows)) - 1  # every ending keeps a token, whose logits are the answer
+        shared = next((at for at in range(shortest) if any(row[at] != rows[0][at] for row in rows)), shortest)
+        wanted = [[self._spellings(label) for label in labels] for _, labels in prompts]
+        return Branches(rows[0][:shared], [row[shared:] for row in rows], wanted)
+
+    def _spellings(self, label: str) -> list[int]:
+        """The single tokens that spell a label. A lower-case "a" starts a sentence, so letters keep their case."""
+        tokenizer = self._loaded.tokenizer
+        words = {label, label.lower(), label.upper()} if len(label) > 1 else {label}
+        ends = {tokenizer.encode(gap + word, add_special_tokens=False)[-1] for word in words for gap in ("", " ")}
+        return sorted(token for token in ends if tokenizer.decode(token).strip() in words)
 
     def _prompt(self, messages: Messages, exchange: Exchange) -> list[int]:
         """The conversation's tokens. It is cut inside each marker in users' text, so that `<|im_end|>` stays text."""

@@ -12,11 +12,11 @@ from gb_orchestration.models.providers.local_batching import Steps, left_padded
 
 @dataclass(frozen=True)
 class Branches:
-    """Prompts that start with `prefix`: for each, its ending, and the tokens whose probabilities are wanted."""
+    """Prompts that start with `prefix`: for each, its ending and the groups of tokens to weigh after it."""
 
     prefix: list[int]
     endings: list[list[int]]
-    wanted: list[list[int]]
+    wanted: list[list[list[int]]]
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ def next_token_probabilities(model: Any, rows: list[Branches]) -> Steps[list[lis
         ids = torch.tensor([row.endings[branch] for row in rows], device=model.device)
         logits, _ = _forward(model, ids, torch.cat([mask, torch.ones_like(ids)], 1), copy.deepcopy(cache))
         for row, result, probabilities in zip(rows, results, logits.softmax(-1), strict=True):
-            result.append(probabilities[row.wanted[branch]].tolist())
+            result.append([float(probabilities[tokens].sum()) for tokens in row.wanted[branch]])
     yield dict(enumerate(results))
 
 

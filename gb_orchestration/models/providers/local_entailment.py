@@ -10,6 +10,7 @@ import torch
 from gb_orchestration.models.calls import Exchange, Judgement, Reply, Usage
 from gb_orchestration.models.profile import Profile
 from gb_orchestration.models.provider import Provider
+from gb_orchestration.models.providers.distributions import yes_or_no
 from gb_orchestration.models.providers.local_batching import Batcher, Steps, on_model_thread
 from gb_orchestration.models.providers.local_claims import Claim, Unjudgeable, claims_for
 from gb_orchestration.models.providers.local_loading import Loaded, entailment_label
@@ -38,8 +39,7 @@ class EntailmentProvider(Provider):
         if names := [name for name, question in request.questions.items() if question.wire == MEETS_CRITERIA.wire]:
             answer: Answer | Abstention
             try:
-                correct = await self._correct(request.state, exchange)
-                answer = Answer({"false": 1 - correct, "true": correct}, "entailment")
+                answer = yes_or_no(await self._correct(request.state, exchange), "entailment")
             except Unjudgeable as reason:
                 answer = Abstention(str(reason))
             answers |= dict.fromkeys(names, answer)
