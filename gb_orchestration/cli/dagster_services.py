@@ -19,14 +19,14 @@ from gb_orchestration.project import Project
 LOCATION = "gb_orchestration"
 START_SECONDS = 300
 _LOAD_ERRORS = """{workspaceOrError {... on Workspace {locationEntries {
-    locationOrLoadError {... on PythonError {message}}}}}}"""
+    locationOrLoadError {... on PythonError {message errorChain {error {message}}}}}}}}"""
 
 
 class Services:
     """Starts the processes in one group, and notices when one ends."""
 
     def __init__(self, project: Project, group: int, log: IO[str]) -> None:
-        self._group, self._log = group, log
+        self._home, self._group, self._log = project.home, group, log
         self._processes: dict[str, subprocess.Popen[bytes]] = {}
         self._environment = os.environ | {
             "DAGSTER_HOME": str(project.home),
@@ -34,11 +34,13 @@ class Services:
             "DAGSTER_DISABLE_TELEMETRY": "1",
         }
 
-    def start(self, name: str, folder: Path, *words: str) -> None:
-        """Run a Python module in a folder."""
+    def start(self, name: str, *words: str) -> None:
+        """Run a Python module."""
+        # Dagster lets a `.env` in the folder where it starts override the environment. Started in the project, its
+        # runs could then use another home, database or endpoint than `gb` does.
         self._processes[name] = subprocess.Popen(
             [sys.executable, "-P", "-m", *words],
-            cwd=folder,
+            cwd=self._home,
             env=self._environment,
             stdin=subprocess.DEVNULL,
             stdout=self._log,
@@ -61,19 +63,17 @@ class Services:
 @contextmanager
 def dagster_services(project: Project, ui_port: int, log: IO[str]) -> Iterator[Services]:
     """Run Dagster until the block ends. The block starts once the UI has loaded the definitions."""
-    # Not `dagster dev`: it lets a `.env` in the project override the environment, so that its runs could use another
-    # home or database than `gb` does. Here only the code server runs in the project, and it reads no such file.
     with tempfile.TemporaryDirectory(prefix="gb-") as scratch, process_group() as group:
         folder, services = Path(scratch), Services(project, group, log)
         socket = folder / "code"
         workspace = {"load_from": [{"grpc_server": {"socket": str(socket), "location_name": LOCATION}}]}
         (folder / "workspace.yaml").write_text(json.dumps(workspace))
-        code = ("-m", "gb_orchestration.definitions", "--socket", str(socket), "--location-name", LOCATION)
-        services.start("code server", project.root, "dagster", "code-server", "start", *code)
+        code = ("-m", f"{__package__}.served_location", "-d", str(project.root), "--location-name", LOCATION)
+        services.start("code server", "dagster", "code-server", "start", "--socket", str(socket), *code)
         services.watch(until=socket.exists)
         common = ("-w", str(folder / "workspace.yaml"), "--log-format", "json")
-        services.start("UI", project.home, "dagster_webserver", "-h", "127.0.0.1", "-p", str(ui_port), *common)
-        services.start("daemon", project.home, "dagster._daemon", "run", *common)
+        services.start("UI", "dagster_webserver", "-h", "127.0.0.1", "-p", str(ui_port), *common)
+        services.start("daemon", "dagster._daemon", "run", *common)
         services.watch(until=lambda: _has_loaded(ui_port))
         yield services
 
@@ -87,5 +87,6 @@ def _has_loaded(ui_port: int) -> bool:
         return False
     location = entry["locationOrLoadError"]
     if location and location.get("message"):
-        raise GbError(f"Dagster could not load the definitions: {location['message'].strip()}")
+        cause = location["errorChain"][-1]["error"] if location["errorChain"] else location
+        raise GbError(f"Dagster could not load the definitions: {cause['message'].strip()}")
     return location is not None

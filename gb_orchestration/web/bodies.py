@@ -3,16 +3,15 @@
 So a route takes a body as FastAPI's plain `body: Model` parameter, which also puts the schema in OpenAPI.
 """
 
-from pathlib import Path
-
+import orjson
 from fastapi import Request
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import MutableHeaders
 from starlette.exceptions import HTTPException
 from starlette.types import Message, Receive
 
-from gb_orchestration.files.json_text import parse_json
 from gb_orchestration.files.limits import MAX_BODY_BYTES
+from gb_orchestration.files.values import flaw
 
 
 async def read_body(request: Request, limit: int = MAX_BODY_BYTES) -> bytes:
@@ -29,17 +28,23 @@ async def read_body(request: Request, limit: int = MAX_BODY_BYTES) -> bytes:
 
 
 async def as_json(request: Request) -> Receive:
-    """Check the body as a JSON file is checked, label it JSON, and hand it on. An empty one is `{}`."""
-    try:
-        text = (await read_body(request)).decode("utf-8-sig").strip()
-    except UnicodeDecodeError:
-        raise HTTPException(400, "The request body is not UTF-8. Send JSON in UTF-8.") from None
-    if text:
-        await run_in_threadpool(parse_json, text, Path("The request body"))
+    """Check that the body is JSON within the limits, label it so, and hand it on. An empty one is `{}`."""
+    body = (await read_body(request)).strip()
+    if body:
+        await run_in_threadpool(_check, body)
     MutableHeaders(scope=request.scope)["content-type"] = "application/json"
-    unread: list[Message] = [{"type": "http.request", "body": text.encode() or b"{}"}]
+    unread: list[Message] = [{"type": "http.request", "body": body or b"{}"}]
 
     async def receive() -> Message:
         return unread.pop() if unread else await request.receive()
 
     return receive
+
+
+def _check(body: bytes) -> None:
+    try:
+        problem = flaw(orjson.loads(body))
+    except orjson.JSONDecodeError as error:
+        raise HTTPException(400, f"The request body is not valid JSON ({error}). Send one object, in UTF-8.") from None
+    if problem:
+        raise HTTPException(400, f"The request body: {problem}")

@@ -12,7 +12,6 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from gb_orchestration.errors import GbError
 from gb_orchestration.web.bodies import as_json, read_body
 from gb_orchestration.web.errors import refusal
 
@@ -67,8 +66,6 @@ class Guard:
         except HTTPException as error:
             responder = refusal(request, error.status_code, error.detail)
             responder.headers.update(error.headers or {})
-        except GbError as error:
-            responder = refusal(request, 400, str(error))
         except ClientDisconnect:
             return None
         return await responder(scope, receive, send_with_headers)

@@ -1,0 +1,4 @@
+load_from:
+  - python_module:
+      module_name: gb_orchestration.definitions
+      location_name: gb_orchestration
