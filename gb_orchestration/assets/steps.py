@@ -4,6 +4,7 @@ import signal
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import dagster as dg
 
@@ -46,8 +47,7 @@ def swept_in_by_backfill(context: Context) -> bool:
 
     That happens when the backfill starts at an asset that has no judge dimension, so nobody named any judge.
     """
-    backfill_id = context.run.tags.get("dagster/backfill")
-    backfill = context.instance.get_backfill(backfill_id) if backfill_id else None
+    backfill = _backfill(context)
     if backfill is None or not backfill.is_asset_backfill:
         return False
     graph = context.repository_def.asset_graph
@@ -59,6 +59,22 @@ def swept_in_by_backfill(context: Context) -> bool:
     return any(
         not by_judge(parent) for key in selected if by_judge(key) for parent in graph.get(key).parent_keys & selected
     )
+
+
+def backfilled_judges(context: dg.AssetExecutionContext) -> set[str]:
+    """The judge keys in this run's backfill. Outside a backfill there are none."""
+    if (backfill := _backfill(context)) is None:
+        return set()
+    keys = backfill.partition_names or ()
+    if backfill.is_asset_backfill:
+        targets = backfill.get_asset_backfill_data(context.repository_def.asset_graph).target_subset
+        keys = list(targets.partitions_subsets_by_asset_key[context.asset_key].get_partition_keys())
+    return {key.partition("|")[0] for key in keys}
+
+
+def _backfill(context: Context) -> Any:
+    backfill_id = context.run.tags.get("dagster/backfill")
+    return context.instance.get_backfill(backfill_id) if backfill_id else None
 
 
 def _cancelled(context: Context) -> bool:

@@ -10,14 +10,14 @@ from typing import Annotated
 
 import typer
 
-from gb_orchestration.cli import grading, knowledge, project, serve, training, verdict
+from gb_orchestration.cli import grading, knowledge, labels, project, results, serve, training, verdict
 from gb_orchestration.errors import GbError, Incomplete
 from gb_orchestration.report.terminal import note
 
 INTERRUPTED = 130
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-for commands in (grading, verdict, training, knowledge, serve, project):
+for commands in (grading, results, verdict, labels, training, knowledge, serve, project):
     app.add_typer(commands.app)
 
 

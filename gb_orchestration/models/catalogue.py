@@ -5,6 +5,8 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from pydantic import create_model
+
 from gb_orchestration.errors import GbError
 from gb_orchestration.files.documents import read_document, validate
 from gb_orchestration.files.hashing import sha256_folder
@@ -52,6 +54,14 @@ def resolve_profile(project: Project, name: str, overrides: Mapping[str, Any] | 
         weights = sha256_folder(folder, WEIGHT_FILES)
         return Profile(**profile.model_dump() | {"model": str(folder), "weights_sha256": weights})
     return profile
+
+
+def typed_overrides(written: Mapping[str, str]) -> dict[str, Any]:
+    """Profile fields from the command line, each as its own type."""
+    if unknown := [name for name in written if name not in Profile.model_fields]:
+        raise GbError(f"A profile has no field {unknown[0]!r}. Its fields are {', '.join(Profile.model_fields)}.")
+    fields: dict[str, Any] = {name: (Profile.model_fields[name].annotation, ...) for name in written}
+    return validate(create_model("Overrides", **fields), dict(written), "--set").model_dump()
 
 
 def usable_with_keys(project: Project) -> list[str]:

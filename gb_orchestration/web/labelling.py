@@ -1,0 +1,5 @@
+"""The labelling routes."""
+
+from fastapi import APIRouter
+
+router = APIRouter()
