@@ -57,8 +57,8 @@ def check_profile(name: str, profile: Profile) -> Checked:
         )
         return Checked(name, False, f"{_without(key, str(error))[:MESSAGE_CHARS].rstrip('. ')}. {mend}")
     cost = price.cost(exchange.usage or Usage(0, 0)) if price and (exchange.usage or price.is_free) else None
-    model, seconds = exchange.model_version or profile.model, time.monotonic() - started
-    return Checked(name, True, f"{model} answered in {seconds:.1f} s. Cost: {dollars(cost)}.")
+    version, seconds = exchange.model_version or "not reported", time.monotonic() - started
+    return Checked(name, True, f"It answered in {seconds:.1f} s. Version: {version}. Cost: {dollars(cost)}.")
 
 
 async def _ask(profile: Profile) -> Exchange:

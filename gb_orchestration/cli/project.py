@@ -42,11 +42,12 @@ def runs(as_json: AsJson = False) -> None:
     else:
         rows = []
         for one in entries:
-            result = "\n".join(filter(None, (one.headline, one.counts_text, one.error)))
-            dagster_run = (one.dagster_run_id or "")[:8]  # as the Dagster UI shows it
-            state = (one.status, result, dollars(one.cost_usd), moment(one.updated_at))
-            rows.append((one.kind, one.run, one.judge, *state, one.report, dagster_run))
-        print_table(("Eval", "Run", "Judge", "Status", "Result", "Cost", "Updated", "Page", "Dagster"), rows)
+            # Cells have several lines so that the table fits 80 columns. The Dagster UI shortens ids alike.
+            dagster_run = one.dagster_run_id and f"Dagster run {one.dagster_run_id[:8]}"
+            result = "\n".join(filter(None, (one.headline, one.counts_text, one.error, one.report, dagster_run)))
+            status = f"{one.status}\n{moment(one.updated_at).split()[0]}"
+            rows.append((f"{one.run}\n({one.kind})", one.judge, status, dollars(one.cost_usd), result))
+        print_table(("Run", "Judge", "Status", "Cost", "Result"), rows)
 
 
 @app.command()

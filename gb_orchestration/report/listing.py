@@ -65,7 +65,7 @@ def _entry(database: Database, judging: Judging, run: Run | None) -> Entry:
         counts=summary.get("counts") or {},
         cost_usd=_cost(database, judging),
         error=summary.get("error"),
-        report=f"/training/{judging.id}" if judging.kind == "training" else run and _page(run),
+        report=f"/training/{judging.id}" if judging.kind == "training" else _page(run),
         dagster_run_id=judging.dagster_run_id,
     )
 
@@ -81,6 +81,8 @@ def _cost(database: Database, judging: Judging) -> float | None:
     return max(recorded, summed or 0) or summed
 
 
-def _page(run: Run) -> str | None:
+def _page(run: Run | None) -> str | None:
+    if run is None:  # the responses are still being made
+        return None
     folder, name = ("runs", run.name) if run.kind == "grading" else ("knowledge", run.manifest.get("experiment"))
     return f"/{folder}/{quote(name, safe='')}" if name else None
