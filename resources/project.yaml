@@ -12,6 +12,9 @@
 # A Gligabao server whose trained models are evaluated too.
 # gligabao_url: http://127.0.0.1:7879
 
+# The chat profile that the built-in memory uses, when a knowledge eval names none.
+# memory_profile: my-vllm
+
 # The eval database, by default SQLite in the Dagster home. Put a URL that has a password in GB_DATABASE_URL instead.
 # database_url: postgresql://127.0.0.1/evals
 
