@@ -1,15 +1,18 @@
 """A spending cap: every request sets its worst cost aside before it is sent."""
 
 import asyncio
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from typing import Self
 
 from gb_orchestration.errors import Incomplete
 from gb_orchestration.models.progress import dollars
-from gb_orchestration.store.database import Database
+from gb_orchestration.store.database import Database, StorageError
 from gb_orchestration.store.spending import hold
 
 REQUESTS_PER_HOLD = 200
-WAIT_SECONDS = 0.05
+WAIT_SECONDS = 0.1
 
 
 class CapReached(Incomplete):
@@ -24,6 +27,13 @@ class Cap:
     usd: float
     mend: str
 
+    def reached(self, next_usd: float) -> CapReached:
+        """The stop for a request that does not fit."""
+        return CapReached(
+            f"Stopped at the spending cap of {dollars(self.usd)}, as the next request could cost {dollars(next_usd)}; "
+            f"what was done is kept. {self.mend}"
+        )
+
 
 class Budget:
     """This process's share of a cap, drawn from the database a block at a time."""
@@ -32,35 +42,64 @@ class Budget:
         self._database = database
         self._cap = cap
         self._holder = holder
-        self._held = 0.0
-        self._in_flight: list[float] = []
-        self._reserved = 0.0
+        self._held = self._reserved = 0.0
+        self._in_flight = 0
         self._turn = asyncio.Lock()
+        self._settled = asyncio.Event()
 
     async def reserve(self, usd: float) -> None:
         """Wait until `usd` fits under the cap, or raise if it never will."""
         async with self._turn:
             while self._reserved + usd > self._held:
-                others = self._hold(self._reserved + usd * REQUESTS_PER_HOLD)
+                others = self._hold(usd)
                 if self._reserved + usd <= self._held:
                     break
-                self._hold(self._reserved)  # hand back what is too little to use
                 if not self._in_flight and others < 1e-12:
-                    raise CapReached(
-                        f"Stopped at the spending cap of {dollars(self._cap.usd)}; what was done is kept. "
-                        f"{self._cap.mend}"
-                    )
-                await asyncio.sleep(WAIT_SECONDS)
-            self._in_flight.append(usd)
+                    raise self._cap.reached(usd)
+                self._settled.clear()
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(self._settled.wait(), WAIT_SECONDS)
+            self._in_flight += 1
             self._reserved += usd
 
     def settle(self, reserved: float, charged: float) -> None:
         """Replace a reservation by what the journal has charged."""
-        self._in_flight.remove(reserved)
+        self._in_flight -= 1
         self._reserved = self._reserved - reserved if self._in_flight else 0.0
         self._held -= charged
+        self._settled.set()
 
-    def _hold(self, most: float) -> float:
-        cap = self._cap
-        self._held, others = hold(self._database, cap.account, self._holder, cap.usd, self._reserved, most)
+    def hand_back_if_idle(self) -> None:
+        """Free the block, for which another engine may be waiting."""
+        if self._held > 0 and not self._in_flight:
+            with suppress(StorageError):  # the next request will report it
+                self._hold(0.0)
+
+    def _hold(self, usd: float) -> float:
+        cap, spare = self._cap, usd * REQUESTS_PER_HOLD
+        self._held, others = hold(self._database, cap.account, self._holder, cap.usd, self._reserved, usd, spare)
         return others
+
+
+class Reservation:
+    """One request's worst cost, set aside under every cap until the block ends, when `charged` replaces it."""
+
+    def __init__(self, budgets: Sequence[Budget], usd: float) -> None:
+        self.charged = 0.0
+        self._budgets = budgets
+        self._usd = usd
+        self._reserved: list[Budget] = []
+
+    async def __aenter__(self) -> Self:
+        try:
+            for budget in self._budgets:
+                await budget.reserve(self._usd)
+                self._reserved.append(budget)
+        except BaseException:
+            await self.__aexit__()
+            raise
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        for budget in self._reserved:
+            budget.settle(self._usd, self.charged)

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Sequence
 
+from gb_orchestration.models.progress import Tally
 from gb_orchestration.store.attempts import Attempt, Outcome, record
 from gb_orchestration.store.database import Database
 from gb_orchestration.store.spending import charge
@@ -13,11 +14,12 @@ GATHER_SECONDS = 0.003
 class Journal:
     """A request keeps its slot until it is committed, so a kill loses only what was in flight."""
 
-    def __init__(self, database: Database, judging_id: int, accounts: Sequence[str], holder: str) -> None:
+    def __init__(self, database: Database, judging_id: int, accounts: Sequence[str], holder: str, tally: Tally) -> None:
         self._database = database
         self._judging_id = judging_id
         self._accounts = accounts
         self._holder = holder
+        self._tally = tally
         self._attempts: list[Attempt] = []
         self._outcomes: list[Outcome] = []
         self._usd = 0.0
@@ -28,11 +30,16 @@ class Journal:
         self._attempts += attempts
         self._outcomes += outcomes
         self._usd += usd
+        count_spending(self._tally, attempts)
         loop = asyncio.get_running_loop()
         if not self._waiting:
             loop.call_later(GATHER_SECONDS, self.flush)
         self._waiting.append(committed := loop.create_future())
-        await committed
+        try:
+            await committed
+        except asyncio.CancelledError:
+            self.flush()  # it is paid for, and its reservation is about to go
+            raise
 
     def flush(self) -> None:
         """Commit what is waiting. After a failure it is kept for the next try."""
@@ -50,3 +57,10 @@ class Journal:
         for committed in waiting:
             if not committed.done():
                 committed.set_exception(failure) if failure else committed.set_result(None)
+
+
+def count_spending(tally: Tally, attempts: Sequence[Attempt]) -> None:
+    """Add what attempts cost to the tally. One unknown cost makes the sum unknown."""
+    for attempt in attempts:
+        spent, cost = tally.spent_usd, attempt.cost_usd
+        tally.spent_usd = None if spent is None or cost is None else spent + cost

@@ -16,7 +16,8 @@ def run_async(work: Coroutine[Any, Any, T]) -> T:
     # Dagster's own handler raises wherever the loop happens to be, where a task would swallow the error.
     in_main_thread = threading.current_thread() is threading.main_thread()
     numbers = (signal.SIGINT, signal.SIGTERM) if in_main_thread else ()
-    previous = {number: handler for number in numbers if (handler := signal.getsignal(number)) != signal.SIG_IGN}
+    handlers = {number: signal.getsignal(number) for number in numbers}
+    previous = {number: handler for number, handler in handlers.items() if handler not in (None, signal.SIG_IGN)}
     received: list[int] = []
 
     async def cancellable() -> T:
@@ -24,7 +25,8 @@ def run_async(work: Coroutine[Any, Any, T]) -> T:
 
         def interrupt(number: int, _frame: object) -> None:
             received.append(number)
-            loop.call_soon_threadsafe(task.cancel)
+            if not loop.is_closed():
+                loop.call_soon_threadsafe(task.cancel)
 
         for number in previous:
             signal.signal(number, interrupt)

@@ -28,20 +28,27 @@ def lease(database: Database, name: str, what: str) -> Iterator[str]:
     holder = f"{socket.gethostname()} {process.pid} {process.create_time():.0f} {uuid.uuid4().hex}"
     _take(database, name, holder, what)
     mine = (leases.c.name == name) & (leases.c.holder == holder)
-    released = threading.Event()
+    released, gone = threading.Event(), threading.Event()
 
     def renew() -> None:
         while not released.wait(LEASE_SECONDS / 6):
             with suppress(StorageError), database.write() as connection:
                 connection.execute(leases.update().where(mine).values(expires_at=time.time() + LEASE_SECONDS))
+        while not gone.wait(LEASE_SECONDS / 6):  # left behind, it would be in force for as long as this process lives
+            release()
+
+    def release() -> None:
+        with suppress(StorageError):
+            with database.write() as connection:
+                connection.execute(leases.delete().where(mine))
+            gone.set()
 
     threading.Thread(target=renew, daemon=True).start()
     try:
         yield holder
     finally:
         released.set()
-        with suppress(StorageError), database.write() as connection:  # left behind, it expires
-            connection.execute(leases.delete().where(mine))
+        release()
 
 
 def live_leases(connection: sa.Connection) -> dict[str, str]:
@@ -52,10 +59,12 @@ def live_leases(connection: sa.Connection) -> dict[str, str]:
 def _take(database: Database, name: str, holder: str, what: str) -> None:
     mine = {"holder": holder, "expires_at": time.time() + LEASE_SECONDS}
     with database.write() as connection:
-        connection.execute(insert(connection, leases).values(name=name, **mine).on_conflict_do_nothing())
-        found = connection.execute(leases.select().where(leases.c.name == name).with_for_update()).first()
-        if found is None or (found.holder != holder and _alive(found.holder, found.expires_at)):
-            host, pid, *_ = found.holder.split() if found else ("another host", "?")
+        # The update changes nothing, but locks the row that is there and returns it.
+        claim = insert(connection, leases).values(name=name, **mine)
+        claim = claim.on_conflict_do_update(index_elements=["name"], set_={"name": name})
+        found = connection.execute(claim.returning(leases.c.holder, leases.c.expires_at)).one()
+        if found.holder != holder and _alive(found.holder, found.expires_at):
+            host, pid, *_ = found.holder.split()
             raise Busy(f"{what} is already running (process {pid} on {host}). Wait for it to end, or stop it.")
         connection.execute(leases.update().where(leases.c.name == name).values(mine))
 

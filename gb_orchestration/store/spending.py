@@ -8,9 +8,13 @@ from gb_orchestration.store.database import Database, insert, upsert
 from gb_orchestration.store.leases import live_leases
 from gb_orchestration.store.schema import accounts, holds
 
+ROUNDING_USD = 1e-12
 
-def hold(database: Database, account: str, holder: str, cap: float, least: float, most: float) -> tuple[float, float]:
-    """Set aside up to `most` dollars for the holder of a lease, and never under `least`, which is in flight.
+
+def hold(
+    database: Database, account: str, holder: str, cap: float, in_flight: float, needed: float, spare: float
+) -> tuple[float, float]:
+    """For the holder of a lease, set aside what is in flight and, if it fits, `needed` and some of `spare`.
 
     Returns the amount held, and how much other live holders have.
     """
@@ -21,7 +25,9 @@ def hold(database: Database, account: str, holder: str, cap: float, least: float
         rivals = [one for one in live_leases(connection).values() if one != holder]
         connection.execute(holds.delete().where(holds.c.account == account, holds.c.holder.not_in(rivals)))
         others = connection.scalar(sa.select(sa.func.sum(holds.c.usd)).where(holds.c.account == account)) or 0.0
-        granted = max(least, min(most, cap - spent - others))
+        left = cap - spent - others - in_flight - needed
+        # Half of what is left stays free, so that near the cap one holder does not keep the others waiting.
+        granted = in_flight if left < -ROUNDING_USD else in_flight + needed + min(spare, max(0.0, left) / 2)
         upsert(connection, holds, [{"account": account, "holder": holder, "usd": granted}])
     return granted, others
 
