@@ -25,7 +25,7 @@ MALFORMED = (LookupError, TypeError, ValueError, AttributeError, OverflowError)
 _PLAIN_HEADERS = frozenset(
     (b"host", b"accept", b"accept-encoding", b"content-type", b"content-length", b"user-agent", b"anthropic-version")
 )
-_last_response: ContextVar[httpx2.Response | None] = ContextVar("last_response", default=None)
+_sent: ContextVar[httpx2.Response | CallError | None] = ContextVar("sent", default=None)
 
 
 class Unfinished(Exception):
@@ -33,17 +33,30 @@ class Unfinished(Exception):
 
 
 class _Client(Httpx2AiohttpClient):
-    """Never follows a redirect, and keeps each task's reply, as the SDKs' errors do not all hold its bytes."""
+    """Never follows a redirect, and keeps each task's reply or failure, which the SDKs each wrap in their own way."""
 
     #: For a profile with its own server: the credentials, which replace whatever the SDK found in the environment.
     credentials: list[tuple[bytes, bytes]] | None = None
+    _has_connected = False
 
     async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
         if self.credentials is not None:
             plain = [(name, value) for name, value in request.headers.raw if name.lower() in _PLAIN_HEADERS]
             request.headers = httpx2.Headers(plain + self.credentials)
-        response = await super().send(request, **options | {"follow_redirects": False})
-        _last_response.set(response)
+        try:
+            response = await super().send(request, **options | {"follow_redirects": False})
+        except (httpx2.HTTPError, aiohttp.ClientError, OSError) as error:
+            # A server that has never been reached is a wrong address. One that goes away later may come back.
+            unreachable = isinstance(error.__cause__, aiohttp.ClientConnectorError) and not self._has_connected
+            self._has_connected = not unreachable
+            message = f"no reply from {request.url}: {error}"
+            if unreachable:
+                message += ". Check that the server is running, and the profile's base_url"
+            failure = CallError(Fault.SETUP if unreachable else Fault.OUTAGE, message, Exchange(request.content))
+            _sent.set(failure)
+            raise failure from None
+        self._has_connected = True
+        _sent.set(response)
         return response
 
 
@@ -64,13 +77,15 @@ def api_root(profile: Profile, default: str) -> str:
 
 async def exchanged(sdk_call: Awaitable[object], sdk_error: type[Exception]) -> Exchange:
     """The traffic of an SDK call that got a successful status. Anything else is a `CallError`."""
-    _last_response.set(None)
+    _sent.set(None)
     try:
         await sdk_call
-    except (sdk_error, httpx2.HTTPError, aiohttp.ClientError, OSError) as error:
-        if _last_response.get() is None:
-            raise CallError(Fault.OUTAGE, f"no reply: {error.__cause__ or error}") from None
-    response = _last_response.get()
+    except (sdk_error, CallError) as error:
+        if _sent.get() is None:
+            raise CallError(Fault.REJECTED, f"the request cannot be sent: {error}") from None
+    response = _sent.get()
+    if isinstance(response, CallError):
+        raise response
     assert response is not None
     exchange = Exchange(response.request.content, response.content, headers=dict(response.headers.items()))
     if not response.is_success:

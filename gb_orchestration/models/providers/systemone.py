@@ -13,7 +13,7 @@ from gb_orchestration.models.profile import Profile
 from gb_orchestration.models.provider import Provider
 from gb_orchestration.models.providers.http import NO_KEY, Body, api_root, count, exchanged, http_client, read_reply
 from gb_orchestration.models.providers.distributions import distribution, yes_or_no
-from gb_orchestration.models.questions import Answer, InvalidAnswer, Question
+from gb_orchestration.models.questions import Answer, InvalidAnswer, Method, Question
 
 
 class _Unread(BaseModel):
@@ -62,8 +62,9 @@ def read_usage(body: Body) -> Usage:
 
 def read_answers(questions: Mapping[str, Question], body: Body) -> dict[str, Answer]:
     """The answers in a reply, by question."""
-    # vLLM, known by its diagnostics, means something else by confidence, so the engine computes it afresh.
+    # vLLM, known by its diagnostics, reads label tokens. Its confidence means something else, so it is computed afresh.
     from_vllm = "diagnostics" in body
+    method: Method = "token_probabilities" if from_vllm else "native"
     answers = {}
     for name, question in questions.items():
         if (given := body["answers"].get(name)) is None:
@@ -71,9 +72,9 @@ def read_answers(questions: Mapping[str, Question], body: Body) -> dict[str, Ans
         if given["type"] != question.type:
             raise InvalidAnswer(f"{name} is a {question.type} question, but was answered as {given['type']!r}")
         if question.type == "noul":
-            answers[name] = yes_or_no(given["noul"], "native")
+            answers[name] = yes_or_no(given["noul"], method)
         else:
             confidence = None if from_vllm else given.get("confidence")
             choice = given.get("choice") if question.type == "choice" else None
-            answers[name] = Answer(distribution(given["probabilities"]), "native", confidence, choice)
+            answers[name] = Answer(distribution(given["probabilities"]), method, confidence, choice)
     return answers
