@@ -43,8 +43,9 @@ class _Client(Httpx2AiohttpClient):
         if self.credentials is not None:
             plain = [(name, value) for name, value in request.headers.raw if name.lower() in _PLAIN_HEADERS]
             request.headers = httpx2.Headers(plain + self.credentials)
+        options["follow_redirects"] = False
         try:
-            response = await super().send(request, **options | {"follow_redirects": False})
+            response = await super().send(request, **options)
         except (httpx2.HTTPError, aiohttp.ClientError, OSError) as error:
             # A server that has never been reached is a wrong address. One that goes away later may come back.
             unreachable = isinstance(error.__cause__, aiohttp.ClientConnectorError) and not self._has_connected

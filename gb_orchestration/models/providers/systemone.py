@@ -11,8 +11,8 @@ from gb_orchestration.errors import GbError
 from gb_orchestration.models.calls import Judgement, Reply, Usage
 from gb_orchestration.models.profile import Profile
 from gb_orchestration.models.provider import Provider
-from gb_orchestration.models.providers.http import NO_KEY, Body, api_root, count, exchanged, http_client, read_reply
 from gb_orchestration.models.providers.distributions import distribution, yes_or_no
+from gb_orchestration.models.providers.http import NO_KEY, Body, api_root, count, exchanged, http_client, read_reply
 from gb_orchestration.models.questions import Answer, InvalidAnswer, Method, Question
 
 
