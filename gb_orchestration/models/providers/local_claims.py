@@ -17,8 +17,8 @@ from gb_orchestration.models.questions import REFERENCE_CRITERION
 
 Combine = Callable[[Sequence[float]], float]
 
-# A logistic regression on the tuning part of benchmarks/local_judge_data.py.
-ENTAILMENT_WEIGHT, OVERLAP_WEIGHT, INTERCEPT = 0.29, 0.45, 0.45
+# Chosen on the tuning part of benchmarks/local_judge_data.py. The first also tempers the model's overconfidence.
+ENTAILMENT_WEIGHT, OVERLAP_WEIGHT = 0.29, 0.6
 
 
 class Unjudgeable(Exception):
@@ -76,7 +76,7 @@ def _reference_claim(question: str, response: str, reference: str) -> Claim:
 
 def _calibrated(entailment: float, shared: float) -> float:
     bounded = min(max(entailment, 1e-6), 1 - 1e-6)
-    log_odds = ENTAILMENT_WEIGHT * math.log(bounded / (1 - bounded)) + OVERLAP_WEIGHT * shared + INTERCEPT
+    log_odds = ENTAILMENT_WEIGHT * math.log(bounded / (1 - bounded)) + OVERLAP_WEIGHT * shared
     return 1 / (1 + math.exp(-log_odds))
 
 
