@@ -19,7 +19,7 @@ Steps = Generator[Mapping[int, Result], None, None]
 CPU_BATCH_TOKENS, GPU_BATCH_TOKENS = 1024, 8192
 MOST_ROWS = 32
 
-# Torch spreads one step over all the cores, and tokenizers are not thread-safe, so all models share one thread.
+# Torch spreads one step over all the cores, so all models share one thread.
 _thread = ThreadPoolExecutor(1, thread_name_prefix="local-model")
 
 

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 
 import orjson
+from jinja2 import TemplateError
 
 from gb_orchestration.models.calls import CallError, Chat, Completion, Exchange, Fault, Judgement, Reply, Usage
 from gb_orchestration.models.profile import Profile
@@ -13,9 +14,15 @@ from gb_orchestration.models.provider import Provider
 from gb_orchestration.models.providers.distributions import from_token_masses
 from gb_orchestration.models.providers.label_prompt import MAX_LABELS, TOO_MANY_LABELS, label_prompt
 from gb_orchestration.models.providers.local_batching import Batcher, on_model_thread
-from gb_orchestration.models.providers.local_decoding import Branches, Continuation, generate, next_token_probabilities
+from gb_orchestration.models.providers.local_decoding import (
+    Branches,
+    Continuation,
+    Opening,
+    generate,
+    next_token_probabilities,
+)
 from gb_orchestration.models.providers.local_loading import Loaded
-from gb_orchestration.models.questions import Abstention, Answer, InvalidAnswer
+from gb_orchestration.models.questions import MEETS_CRITERIA, Abstention, Answer, InvalidAnswer
 
 Messages = Sequence[Mapping[str, str]]
 
@@ -33,8 +40,10 @@ class ChatProvider(Provider):
         self._end_tokens = {tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])}
         markers = [marker for marker in tokenizer.get_added_vocab() if len(marker.strip()) > 1]
         self._marker_start = re.compile(f"(?={'|'.join(map(re.escape, markers)) or '(?!)'}).", re.DOTALL)
+        unlike = [self._tokens(label_prompt(state, MEETS_CRITERIA)[0]) for state in ({"a": 0}, 0)]
+        opening = Opening(model, _shared_start(unlike))
         self._judging: Batcher[Branches, list[list[float]]] = Batcher(
-            partial(next_token_probabilities, model), model.device, padding=0.15
+            partial(next_token_probabilities, model, opening), model.device, padding=0.08
         )
         # Writing is bound by reading the weights for each token, so wide batches are worth their padding.
         self._writing: Batcher[Continuation, list[int]] = Batcher(
@@ -89,10 +98,9 @@ class ChatProvider(Provider):
 
     def _branches(self, prompts: Sequence[tuple[Messages, Sequence[str]]], exchange: Exchange) -> Branches:
         rows = [self._prompt(messages, exchange) for messages, _ in prompts]
-        shortest = min(map(len, rows)) - 1  # every ending keeps a token, whose logits are the answer
-        shared = next((at for at in range(shortest) if any(row[at] != rows[0][at] for row in rows)), shortest)
+        prefix = _shared_start(rows)
         wanted = [[self._spellings(label) for label in labels] for _, labels in prompts]
-        return Branches(rows[0][:shared], [row[shared:] for row in rows], wanted)
+        return Branches(prefix, [row[len(prefix) :] for row in rows], wanted)
 
     def _spellings(self, label: str) -> list[int]:
         """The single tokens that spell a label. A lower-case "a" starts a sentence, so letters keep their case."""
@@ -101,12 +109,22 @@ class ChatProvider(Provider):
         ends = {tokenizer.encode(gap + word, add_special_tokens=False)[-1] for word in words for gap in ("", " ")}
         return sorted(token for token in ends if tokenizer.decode(token).strip() in words)
 
-    def _prompt(self, messages: Messages, exchange: Exchange) -> list[int]:
+    def _tokens(self, messages: Messages) -> list[int]:
         """The conversation's tokens. It is cut inside each marker in users' text, so that `<|im_end|>` stays text."""
         tokenizer, cut = self._loaded.tokenizer, secrets.token_hex(16)
         marked = [{**one, "content": self._marker_start.sub(rf"\g<0>{cut}", one["content"])} for one in messages]
-        text = tokenizer.apply_chat_template(marked, tokenize=False, add_generation_prompt=True, enable_thinking=False)
-        tokens = [token for part in text.split(cut) for token in tokenizer.encode(part, add_special_tokens=False)]
+        try:
+            text = tokenizer.apply_chat_template(
+                marked, tokenize=False, add_generation_prompt=True, enable_thinking=False
+            )
+        except TemplateError as error:
+            raise CallError(
+                Fault.SETUP, f"its chat template refuses the conversation ({error}). Use another model"
+            ) from None
+        return [token for part in text.split(cut) for token in tokenizer.encode(part, add_special_tokens=False)]
+
+    def _prompt(self, messages: Messages, exchange: Exchange) -> list[int]:
+        tokens = self._tokens(messages)
         if len(tokens) >= self._loaded.context:
             raise CallError(
                 Fault.REJECTED,
@@ -115,6 +133,11 @@ class ChatProvider(Provider):
                 exchange,
             )
         return tokens
+
+
+def _shared_start(rows: Sequence[list[int]]) -> list[int]:
+    shortest = min(map(len, rows)) - 1  # every row keeps a token of its own, whose logits are its answer
+    return rows[0][: next((at for at in range(shortest) if any(row[at] != rows[0][at] for row in rows)), shortest)]
 
 
 def _with_schema(request: Chat) -> list[dict[str, str]]:

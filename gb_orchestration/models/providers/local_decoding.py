@@ -3,9 +3,11 @@
 import copy
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import torch
+from transformers.cache_utils import DynamicLayer
 
 from gb_orchestration.models.providers.local_batching import Steps, left_padded
 
@@ -28,11 +30,37 @@ class Continuation:
     temperature: float
 
 
+class Opening:
+    """The tokens that every judging prompt starts with. The model reads them once."""
+
+    def __init__(self, model: Any, tokens: list[int]) -> None:
+        self._model = model
+        self._tokens = tokens
+
+    def resume(self, prompts: list[list[int]]) -> tuple[int, Any]:
+        """How many tokens of the prompts are read already, and a cache that holds them for each prompt."""
+        length = len(self._tokens)
+        if any(prompt[:length] != self._tokens or len(prompt) == length for prompt in prompts):
+            return 0, None
+        # Padding will follow the opening, and a sliding window or a recurrent layer would count it.
+        if any(type(layer) is not DynamicLayer for layer in self._cache.layers):
+            return 0, None
+        cache = copy.deepcopy(self._cache)
+        cache.batch_repeat_interleave(len(prompts))
+        return length, cache
+
+    @cached_property
+    def _cache(self) -> Any:
+        return _forward(self._model, *left_padded([self._tokens], self._model.device), None)[1]
+
+
 @torch.inference_mode()
-def next_token_probabilities(model: Any, rows: list[Branches]) -> Steps[list[list[float]]]:
+def next_token_probabilities(model: Any, opening: Opening, rows: list[Branches]) -> Steps[list[list[float]]]:
     """Read each prefix once, then each ending on a copy of its cache. The rows' endings must be equally long."""
-    ids, mask = left_padded([row.prefix for row in rows], model.device)
-    _, cache = _forward(model, ids, mask, None)
+    read, cache = opening.resume([row.prefix for row in rows])
+    ids, mask = left_padded([row.prefix[read:] for row in rows], model.device)
+    mask = torch.cat([mask.new_ones(len(rows), read), mask], 1)
+    _, cache = _forward(model, ids, mask, cache)
     results: list[list[list[float]]] = [[] for _ in rows]
     for branch in range(len(rows[0].endings)):
         yield {}

@@ -52,6 +52,7 @@ def _configure_libraries() -> None:
     os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
     os.environ["DISABLE_SAFETENSORS_CONVERSION"] = "1"  # or transformers asks a web service to convert a pickle
     warnings.filterwarnings("ignore", module=r"(torch|transformers|peft|huggingface_hub)\b")
+    warnings.filterwarnings("error", "Found missing adapter keys")  # or the base model would answer in its name
     import huggingface_hub.utils
     import transformers
 
