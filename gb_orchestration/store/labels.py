@@ -73,12 +73,16 @@ def put_labels(
     connection.execute(_change(population))
 
 
-def delete_labels(connection: sa.Connection, population: str, labeller: str, keys: Collection[int]) -> None:
-    """Remove one person's labels, and any claim that they were random."""
-    for table in (labels, declared_labels) if keys else ():
-        statement = table.delete().where(table.c.labeller == labeller, table.c.key == sa.bindparam("gone"))
-        connection.execute(statement, [{"gone": key} for key in keys])
+def delete_labels(connection: sa.Connection, population: str, labeller: str, keys: Collection[int]) -> int:
+    """Remove one person's labels, and any claim that they were random. Returns how many there were."""
+    stored = connection.scalars(sa.select(labels.c.key).where(labels.c.labeller == labeller))
+    gone = [{"gone": key} for key in stored if key in keys]
+    for table in (labels, declared_labels) if gone else ():
+        connection.execute(
+            table.delete().where(table.c.labeller == labeller, table.c.key == sa.bindparam("gone")), gone
+        )
     connection.execute(_change(population))
+    return len(gone)
 
 
 def read_labels(database: Database) -> dict[str, dict[int, str]]:
