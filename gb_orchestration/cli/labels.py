@@ -94,7 +94,7 @@ def queue(
     elif output:
         from gb_orchestration.grading.queue_file import check_replaceable, write_queue
 
-        check_replaceable(output, loaded, labels)
+        check_replaceable(database, loaded, output, name)
         write_queue(output, loaded, rows, labeller and name)
         say(f"Wrote {len(rows):,} pairs to {output}. Fill in preference with A, B or tie, from the top, skipping none.")
         say(f"Then run: {join(['gb', 'label', run, str(output)])}")

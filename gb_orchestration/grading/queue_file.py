@@ -1,6 +1,7 @@
 """The queue as a table to fill in with a spreadsheet."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import pandas as pd
@@ -8,34 +9,35 @@ import pandas as pd
 from gb_orchestration.errors import GbError
 from gb_orchestration.files.headers import is_blank
 from gb_orchestration.files.tables import read_table
-from gb_orchestration.files.values import as_text
 from gb_orchestration.files.writing import WRITTEN_SUFFIXES, check_writable, write_table
 from gb_orchestration.grading.content import content_of
-from gb_orchestration.grading.labels import HumanLabels
+from gb_orchestration.grading.labelling import read_label_file
 from gb_orchestration.grading.queue import task_texts
 from gb_orchestration.grading.run import GradingRun
-from gb_orchestration.grading.verdict_files import CODE
+from gb_orchestration.grading.verdict_files import CODE, VerdictSource
+from gb_orchestration.store.database import Database
+from gb_orchestration.store.labels import read_labels
 
 # Excel spills a cell of over 32,767 UTF-16 units into the rows below it.
 _CELL_UNITS = 32_000
 CUT = "\n[Cut to fit a spreadsheet's cell. The labelling page shows all of it.]"
 
 
-def check_replaceable(path: Path, run: GradingRun, labels: HumanLabels) -> None:
-    """Refuse to write over preferences that someone has filled in and that are not stored."""
+def check_replaceable(database: Database, run: GradingRun, path: Path, labeller: str) -> None:
+    """Refuse to write over preferences that someone has filled in and that are not stored under their name."""
     check_writable(path, WRITTEN_SUFFIXES)
     if not (path.exists() and path.stat().st_size):
         return
-    refusal = GbError(f"{path} may hold labels that are not stored. Load it with `gb label`, or choose another name.")
-    try:
+    with suppress(GbError):
         table = read_table(path, (CODE, "preference"))
-    except GbError:
-        raise refusal from None
-    code, preference = table.find(CODE), table.find("preference")
-    for row in table.rows if preference else ():
-        pair = code and content_of(run.snapshot).decode(as_text(row[code]))
-        if not is_blank(row[preference or ""]) and not (pair and pair[0] in labels.win):
-            raise refusal
+        column = table.find("preference")
+        if not column or all(is_blank(row[column]) for row in table.rows):
+            return
+        filled = read_label_file(database, run, VerdictSource(path), None if table.find("labeller") else labeller)
+        stored = read_labels(database)
+        if all(values.items() <= stored.get(name, {}).items() for name, values in filled.values.items()):
+            return
+    raise GbError(f"{path} may hold labels that are not stored. Load it with `gb label`, or choose another name.")
 
 
 def write_queue(path: Path, run: GradingRun, rows: Sequence[int], labeller: str | None) -> None:

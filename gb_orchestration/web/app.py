@@ -4,7 +4,7 @@ from importlib.metadata import version
 
 from fastapi import FastAPI
 
-from gb_orchestration.web import grading, home, knowledge, reference, training
+from gb_orchestration.web import grading, home, knowledge, labelling, reference, training
 from gb_orchestration.web.errors import Refusal, explain_errors
 from gb_orchestration.web.guard import Guard
 from gb_orchestration.web.site import Site
@@ -22,7 +22,7 @@ def create_app(site: Site, eval_mode: bool = False, token: str | None = None) ->
     app.state.site = site
     app.add_middleware(Guard, token=token)
     explain_errors(app)
-    for routes in (home, grading, training, knowledge, reference):
+    for routes in (home, grading, labelling, training, knowledge, reference):
         app.include_router(routes.router)
     if eval_mode:
         from gb_orchestration.web import memory
