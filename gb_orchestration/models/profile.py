@@ -22,7 +22,7 @@ class Profile(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, hide_input_in_errors=True)
 
-    provider: Literal["systemone", "openai", "anthropic", "vllm", "local"]
+    provider: Literal["systemone", "openai", "anthropic", "vllm", "local", "vllm_serve", "gligabao"]
     model: str = Field(min_length=1)
     mode: Literal["decisions", "chat", "entailment"] | None = None
     base_url: str | None = None
