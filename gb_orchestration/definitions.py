@@ -2,7 +2,7 @@
 
 import dagster as dg
 
-from gb_orchestration.automation import grading, housekeeping, knowledge, training
+from gb_orchestration.automation import cluster, grading, housekeeping, knowledge, training
 from gb_orchestration.project import Project
 from gb_orchestration.resources.defaults import RESOURCES
 
@@ -14,5 +14,4 @@ def eval_definitions() -> dg.Definitions:
     return dg.Definitions.merge(dg.Definitions(resources=RESOURCES, sensors=[housekeeping.killed_runs]), *evals)
 
 
-# Steps wait on each other, and a process for each would cost seconds of imports.
-defs = dg.Definitions.merge(eval_definitions(), dg.Definitions(executor=dg.in_process_executor))
+defs = dg.Definitions.merge(eval_definitions(), dg.Definitions(executor=cluster.executor(Project.current())))

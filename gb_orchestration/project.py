@@ -36,8 +36,11 @@ class Settings(BaseModel):
     judge: str = "local"
     watch_folder: str = "checkpoints"
     gligabao_url: str | None = None
+    memory_profile: str | None = None
     database_url: str | None = None
     tables_url: str | None = None
+    broker_url: str | None = None
+    shards: int = Field(default=8, ge=1, le=256)
     max_cost_usd: float = Field(default=5.0, ge=0, allow_inf_nan=False)
 
 
@@ -62,6 +65,11 @@ class Project:
     def database_url(self) -> str:
         """Where the eval database is. The variable lets a password stay out of the project's files."""
         return os.environ.get("GB_DATABASE_URL") or self.settings.database_url or f"sqlite:///{self.home / 'evals.db'}"
+
+    @property
+    def broker_url(self) -> str | None:
+        """The Redis server through which workers get their work, if the project has any."""
+        return os.environ.get("GB_BROKER_URL") or self.settings.broker_url
 
     def cap(self, asked: float | None) -> float:
         """The spending cap in dollars: the one asked for, or the project's."""

@@ -20,3 +20,9 @@
 
 # Where assets' Parquet files go, by default the Dagster home.
 # tables_url: /mnt/shared/tables
+
+# The Redis server of a project that has workers. Put a URL that has a password in GB_BROKER_URL instead.
+# broker_url: redis://127.0.0.1:6379/0
+
+# With workers, the most shards that one stage of one run and judge is split into.
+# shards: 8

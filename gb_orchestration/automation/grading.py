@@ -44,7 +44,10 @@ def grade_the_file(context: dg.OpExecutionContext, config: GradeFileConfig) -> N
     context.log.info(f"Graded. The verdict is on the comparison asset, under the partition {config.run}.")
 
 
-@dg.job(description="Grade a new file: give the file, a run name, the judges and any column names.")
+@dg.job(
+    description="Grade a new file: give the file, a run name, the judges and any column names.",
+    executor_def=dg.in_process_executor,  # it hands shards to any workers, so it must not take the place of one
+)
 def grade_file() -> None:
     grade_the_file()
 

@@ -5,7 +5,9 @@ from collections.abc import Sequence
 from gb_orchestration.assets.grading_source import PARTITIONS, generated_responses, snapshot
 from gb_orchestration.assets.grading_stages import stage_assets
 from gb_orchestration.assets.partitions import partition_key
+from gb_orchestration.automation.cluster import sharded
 from gb_orchestration.automation.launch import materialize, open_instance
+from gb_orchestration.automation.outages import explaining_outages
 from gb_orchestration.errors import GbError, Incomplete
 from gb_orchestration.grading.freezing import freeze
 from gb_orchestration.grading.generation import contestant_profile
@@ -17,6 +19,7 @@ from gb_orchestration.resources.judge import judge_config
 from gb_orchestration.store.database import open_database
 
 
+@explaining_outages()
 def take_snapshot(project: Project, draft: GradingRun, limit: int | None = None, max_cost: float | None = None) -> None:
     """Store a run's input, and generate the responses that it lacks."""
     freeze(open_database(project), draft)
@@ -44,6 +47,7 @@ def grade(
     return replay(project, draft.name, choices, changes, max_cost)
 
 
+@explaining_outages()
 def replay(
     project: Project, name: str, choices: Sequence[JudgeChoice], changes: ScopeChanges, max_cost: float | None
 ) -> list[GbError]:
@@ -56,7 +60,9 @@ def replay(
     for choice in choices:
         try:
             attach_judge(project, database, run, choice, changes)
-            materialize(project, assets, partition_key(name, choice.key), {"resources": judge_config(choice, max_cost)})
+            config = {"resources": judge_config(choice, max_cost)}
+            with sharded(project):
+                materialize(project, assets, partition_key(name, choice.key), config)
         except GbError as stop:
             stops.append(stop)
         else:

@@ -1,7 +1,9 @@
 """Running one evaluate stage under one judge."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,8 +12,10 @@ from gb_orchestration.grading.answers import Answers, Status, read_answers
 from gb_orchestration.grading.derived import derive
 from gb_orchestration.grading.plan import Plan
 from gb_orchestration.grading.workflow import Evaluate
+from gb_orchestration.models.calls import Call
 from gb_orchestration.models.engine import open_engine
 from gb_orchestration.models.loop import run_async
+from gb_orchestration.models.profile import Profile
 from gb_orchestration.models.progress import Tally
 from gb_orchestration.store.attempts import costs, record
 from gb_orchestration.store.database import Database
@@ -31,13 +35,47 @@ class Coverage:
         return self.counts["failed"] + self.counts["pending"]
 
 
+@dataclass(frozen=True)
+class StageWork:
+    """A stage that is to be asked. `owner` holds the judging meanwhile."""
+
+    database: Database
+    judging: Judging
+    owner: str
+    plan: Plan
+    stage: Evaluate
+    max_cost: float
+    tally: Tally
+
+
+def ask_here(work: StageWork) -> None:
+    """Ask a stage's calls in this process."""
+    plan = work.plan
+    assert plan.profile, "imported verdicts are never asked"
+    run_async(ask_calls(work.database, work.judging, plan.profile, plan.calls(work.stage), work.max_cost, work.tally))
+
+
+_asker: ContextVar[Callable[[StageWork], None]] = ContextVar("asker", default=ask_here)
+
+
+@contextmanager
+def asking_through(asker: Callable[[StageWork], None]) -> Iterator[None]:
+    """Inside the block, `asker` takes the place of `ask_here`."""
+    token = _asker.set(asker)
+    try:
+        yield
+    finally:
+        _asker.reset(token)
+
+
 def run_stage(
     database: Database, judging: Judging, plan: Plan, stage: Evaluate, max_cost: float, dagster_run_id: str | None
 ) -> tuple[dict[str, Answers], Coverage]:
     """Ask what is still unanswered, and return all the stage's answers."""
-    with working_on(database, judging, dagster_run_id):
+    with working_on(database, judging, dagster_run_id) as owner:
         if total := plan.count(stage):
-            run_async(_ask(database, judging, plan, stage, max_cost, Tally(f"{judging.judge}: {stage.id}", total)))
+            tally = Tally(f"{judging.judge}: {stage.id}", total)
+            _asker.get()(StageWork(database, judging, owner, plan, stage, max_cost, tally))
         if plan.derived(stage):
             _store_derived(database, judging, plan, stage)
         answers = read_answers(database, judging.id, plan, stage)
@@ -46,10 +84,12 @@ def run_stage(
     return answers, coverage
 
 
-async def _ask(database: Database, judging: Judging, plan: Plan, stage: Evaluate, cap: float, tally: Tally) -> None:
-    assert plan.profile, "imported verdicts are never asked"
+async def ask_calls(
+    database: Database, judging: Judging, profile: Profile, calls: Iterable[Call], cap: float, tally: Tally
+) -> None:
+    """Ask calls on behalf of a judging, under its cap."""
     async with open_engine(database, judging.id, cap, tally) as engine:
-        await engine.ask_all(plan.profile, plan.calls(stage))
+        await engine.ask_all(profile, calls)
 
 
 def _store_derived(database: Database, judging: Judging, plan: Plan, stage: Evaluate) -> None:

@@ -8,9 +8,9 @@ from typing import Any, Literal
 
 import sqlalchemy as sa
 
-from gb_orchestration.errors import GbError
+from gb_orchestration.errors import GbError, Incomplete
 from gb_orchestration.store.database import Database, StorageError, insert
-from gb_orchestration.store.leases import lease, live_leases
+from gb_orchestration.store.leases import Busy, lease, live_leases
 from gb_orchestration.store.schema import judgings, runs
 
 Kind = Literal["grading", "generation", "training", "knowledge"]
@@ -91,10 +91,18 @@ def list_judgings(
         found = [Judging(**row) for row in connection.execute(query).mappings()]
         held |= set(live_leases(connection))
     working = {name.split("/")[1] for name in held if name.startswith("judging/")}
+
+    def is_tended(one: Judging) -> bool:
+        return str(one.id) in working or coordinator_lease(one.dagster_run_id) in held
+
     return [
-        replace(one, status="interrupted") if one.status == "running" and str(one.id) not in working else one
-        for one in found
+        replace(one, status="interrupted") if one.status == "running" and not is_tended(one) else one for one in found
     ]
+
+
+def coordinator_lease(dagster_run_id: str | None) -> str:
+    """The lease of the process that hands a Dagster run's steps to workers, and replaces a worker that dies."""
+    return f"coordinator/{dagster_run_id}"
 
 
 def update_judging(database: Database, judging: Judging, **changes: Any) -> Judging:
@@ -106,13 +114,16 @@ def update_judging(database: Database, judging: Judging, **changes: Any) -> Judg
 
 
 @contextmanager
-def working_on(database: Database, judging: Judging, dagster_run_id: str | None, shard: int = 0) -> Iterator[None]:
-    """Hold a judging and mark it running. The block sets the final status; a stop is recorded here."""
-    with lease(database, f"judging/{judging.id}/{shard}", f"Run {judging.run} under {judging.judge}"):
+def working_on(database: Database, judging: Judging, dagster_run_id: str | None) -> Iterator[str]:
+    """Hold a judging, mark it running and yield the holder. The block sets the final status; a stop is noted here."""
+    what = f"Run {judging.run} under {judging.judge}"
+    with lease(database, f"judging/{judging.id}/0", what) as holder:
+        if _holders(database, judging) != {holder}:
+            raise Busy(f"{what} is still running on workers, which are stopping. Try again in a few seconds.")
         summary = {name: value for name, value in judging.summary.items() if name != "error"}
         update_judging(database, judging, status="running", summary=summary, dagster_run_id=dagster_run_id)
         try:
-            yield
+            yield holder
         except BaseException as error:
             with suppress(StorageError):
                 (latest,) = list_judgings(database, judging_id=judging.id)
@@ -123,6 +134,22 @@ def working_on(database: Database, judging: Judging, dagster_run_id: str | None,
                 else:
                     update_judging(database, latest, status="cancelled")
             raise
+
+
+@contextmanager
+def working_on_shard(database: Database, judging: Judging, owner: str, shard: int) -> Iterator[None]:
+    """Hold a shard, numbered from 1, of the judging that `owner` holds."""
+    what = f"Shard {shard} of run {judging.run} under {judging.judge}"
+    # Here and in `working_on` the lease comes before the look, so a late shard and a new command cannot both miss it.
+    with lease(database, f"judging/{judging.id}/{shard}", what):
+        if owner not in _holders(database, judging):
+            raise Incomplete(f"{what} was not asked, as the command that wanted it has ended.")
+        yield
+
+
+def _holders(database: Database, judging: Judging) -> set[str]:
+    with database.read() as connection:
+        return {holder for name, holder in live_leases(connection).items() if name.startswith(f"judging/{judging.id}/")}
 
 
 def _given(**filters: object) -> dict[str, object]:

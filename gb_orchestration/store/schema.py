@@ -8,7 +8,7 @@ metadata = sa.MetaData()
 ROW_ID = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 
 runs = sa.Table(
-    "runs",
+    "eval_runs",  # Dagster may share the database, and has a table named runs
     metadata,
     sa.Column("kind", sa.Text, primary_key=True),
     sa.Column("name", sa.Text, primary_key=True),

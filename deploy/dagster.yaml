@@ -1,0 +1,14 @@
+# Dagster's settings for a project on Postgres. Copy this file to dagster_home/dagster.yaml.
+
+# The URL starts with postgresql+psycopg2://. To keep Dagster in a database of its own, name another variable.
+storage:
+  postgres:
+    postgres_url:
+      env: GB_DATABASE_URL
+
+telemetry:
+  enabled: false
+
+compute_logs:
+  module: dagster._core.storage.noop_compute_log_manager
+  class: NoOpComputeLogManager

@@ -1,0 +1,39 @@
+"""One message in place of a traceback, when Dagster's own storage cannot be used."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import sqlalchemy as sa
+
+from gb_orchestration.errors import GbError
+from gb_orchestration.store.database import StorageError
+
+
+@contextmanager
+def explaining_outages() -> Iterator[None]:
+    """Dagster wraps a database's error in several kinds of its own, so this looks for it among the causes."""
+    root = logging.getLogger()
+    root.addFilter(_is_not_a_retry)
+    try:
+        yield
+    except GbError:
+        raise
+    except Exception as error:
+        if isinstance(error, ModuleNotFoundError) and error.name == "psycopg":
+            raise GbError("Dagster needs its database's URL to start with postgresql+psycopg2://. Mend it.") from error
+        cause: BaseException | None = error
+        while cause and not isinstance(cause, sa.exc.OperationalError):
+            cause = cause.__cause__ or cause.__context__
+        if not isinstance(cause, sa.exc.OperationalError):
+            raise
+        raise StorageError(
+            f"Dagster's database failed: {str(cause.orig).strip().splitlines()[0]}. What was stored is kept. "
+            "Mend that, and run the same command again."
+        ) from error
+    finally:
+        root.removeFilter(_is_not_a_retry)
+
+
+def _is_not_a_retry(record: logging.LogRecord) -> bool:
+    return not str(record.msg).startswith("Retrying failed database connection")
