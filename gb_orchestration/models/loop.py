@@ -4,6 +4,7 @@ import asyncio
 import signal
 import threading
 from collections.abc import Coroutine
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
 import uvloop
@@ -19,23 +20,38 @@ def run_async(work: Coroutine[Any, Any, T]) -> T:
     handlers = {number: signal.getsignal(number) for number in numbers}
     previous = {number: handler for number, handler in handlers.items() if handler not in (None, signal.SIG_IGN)}
     received: list[int] = []
+    loop = uvloop.new_event_loop()
+    task = loop.create_task(work)
 
-    async def cancellable() -> T:
-        loop, task = asyncio.get_running_loop(), asyncio.ensure_future(work)
+    def interrupt(number: int, _frame: object) -> None:
+        received.append(number)
+        if not loop.is_closed():
+            loop.call_soon_threadsafe(task.cancel)
 
-        def interrupt(number: int, _frame: object) -> None:
-            received.append(number)
-            if not loop.is_closed():
-                loop.call_soon_threadsafe(task.cancel)
-
-        for number in previous:
-            signal.signal(number, interrupt)
+    async def finished() -> T:
         return await task
 
+    def run() -> T:
+        with asyncio.Runner(loop_factory=lambda: loop) as runner:
+            return runner.run(finished())
+
+    for number in previous:
+        signal.signal(number, interrupt)
     try:
-        return uvloop.run(cancellable())
+        if not _inside_a_loop():
+            return run()
+        with ThreadPoolExecutor(1) as thread:  # a notebook has a loop running, and a thread can have only one
+            return thread.submit(run).result()
     finally:
         for number, handler in previous.items():
             signal.signal(number, handler)
         if received:
             signal.raise_signal(received[0])
+
+
+def _inside_a_loop() -> bool:
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        return False
+    return True

@@ -1,0 +1,113 @@
+import pandas as pd
+import pytest
+
+from gb_orchestration.errors import GbError
+from gb_orchestration.files.writing import write_table
+from gb_orchestration.grading.reading import Source, read_tasks
+from gb_orchestration.grading.tasks import snapshot_sha256
+
+TABLE = 'Is like | a | b |\n|---|---|\n| "x" | y |'
+WIDE = [
+    {"task_id": "007", "prompt": "P1", "criteria": [TABLE, "Short"], "response_a": "NA", "response_b": "None"},
+    {"task_id": "7", "prompt": "P2", "criteria": ["One"], "response_a": "=1+1", "response_b": "true"},
+]
+LONG = [
+    {"task_id": row["task_id"], "prompt": row["prompt"], "criteria": row["criteria"], "model": f"model-{side}"}
+    | {"response": row[f"response_{side}"]}
+    for row in WIDE
+    for side in "ab"
+]
+
+
+def read(folder, *files, **options):
+    paths = [folder.write(f"{'xyz'[index]}.jsonl", rows) for index, rows in enumerate(files)]
+    return read_tasks(Source(paths, **options))
+
+
+def texts(tasks):
+    return {task.id: {response.model: response.text for response in task.responses} for task in tasks}
+
+
+@pytest.mark.parametrize("rows", [WIDE, LONG], ids=["row-per-task", "row-per-response"])
+@pytest.mark.parametrize("suffix", ["jsonl", "json", "csv", "tsv", "parquet"])
+def test_every_shape_and_format_gives_the_same_snapshot(folder, rows, suffix):
+    path = folder.root / f"in.{suffix}"
+    folder.write(path.name, rows) if suffix == "json" else write_table(pd.DataFrame(rows), path)
+    tasks, _ = read_tasks(Source([path]))
+    assert texts(tasks) == {"007": {"model-a": "NA", "model-b": "None"}, "7": {"model-a": "=1+1", "model-b": "true"}}
+    assert tasks[0].criteria == [TABLE, "Short"]
+    assert snapshot_sha256(tasks) == snapshot_sha256(read(folder, WIDE)[0])
+
+
+def test_a_spreadsheet_with_a_title_and_its_own_headers(folder):
+    sheet = [
+        ["Results, week 2", *[None] * 3],
+        [None] * 4,
+        ["Task ID", "Prompt", "Response A", "Response B"],
+        [1, "P", "yes", None],
+    ]
+    pd.DataFrame(sheet).to_excel(folder.root / "in.xlsx", header=False, index=False)
+    (task,), _ = read_tasks(Source([folder.root / "in.xlsx"]))
+    assert texts([task]) == {"1": {"model-a": "yes", "model-b": ""}}
+    assert task.responses[1].problem is None
+
+
+def test_a_null_response_is_missing_and_not_an_empty_answer(folder):
+    (task,), _ = read(folder, [{"prompt": "p", "response_a": "", "response_b": None}])
+    assert [response.problem for response in task.responses] == [None, "missing from the file"]
+
+
+def test_one_file_for_each_model_is_joined_by_id_and_strays_are_named(folder):
+    prompts = folder.write("tasks.csv", "task_id,prompt,topic\n1,One,maths\n2,Two,maths\n3,Three,art\n")
+    first = [{"task_id": 2, "response": "x2"}, {"task_id": 1, "response": "x1"}, {"task_id": 9, "response": "x9"}]
+    tasks, notes = read(folder, first, [{"task_id": "1", "response": "y1"}], tasks=prompts, criteria=["Is polite"])
+    assert texts(tasks) == {"1": {"x": "x1", "y": "y1"}, "2": {"x": "x2"}}
+    assert (tasks[0].criteria, tasks[0].carried) == (["Is polite"], {"topic": "maths"})
+    assert [note.rpartition(": ")[2] for note in notes] == ["'9'.", "'3'.", "'2'."]
+
+
+def test_the_last_assistant_turn_of_a_chat_log_is_the_response(folder):
+    turns = [("system", "Be brief"), ("user", "Hi"), ("assistant", "Hello"), ("user", "2+2?")]
+    log = [{"role": role, "content": content} for role, content in turns]
+    log += [{"role": "assistant", "content": [{"type": "text", "text": "4"}]}, {"role": "user", "content": "Right!"}]
+    (task,), _ = read(folder, [{"messages": log}])
+    assert task.prompt == "system: Be brief\n\nuser: Hi\n\nassistant: Hello\n\nuser: 2+2?"
+    assert texts([task]) == {"0": {"x": "4"}}
+
+
+def test_labels_order_a_pair_and_differing_columns_stay_with_their_response(folder):
+    task = {"task_id": 1, "prompt": "p", "topic": "t"}
+    rows = [task | {"model": model, "label": label, "response": "r", "ms": ms} for model, label, ms in ["mB1", "nA2"]]
+    (task,), _ = read(folder, rows)
+    assert [(response.model, response.carried["ms"]) for response in task.responses] == [("n", "2"), ("m", "1")]
+    assert task.carried == {"topic": "t"}
+
+
+def row(**fields):
+    return {"task_id": 1, "prompt": "p", "model": "m", "response": "r"} | fields
+
+
+@pytest.mark.parametrize(
+    ("rows", "columns", "message"),
+    [
+        pytest.param([row(), row(task_id="1", model="n")], [], r"line 1 and .*line 2", id="ids-1-and-'1'"),
+        pytest.param([row(), row()], [], r"twice: .*line 1 and .*line 2", id="same-model-twice"),
+        pytest.param([WIDE[0], WIDE[0]], [], r"appears twice", id="same-task-twice"),
+        pytest.param([row(), row(model="n", prompt="q")], [], r"one prompt value .*line 1 .*line 2", id="prompts"),
+        pytest.param([row(), row(task_id=None)], [], r"line 2: task_id is empty", id="no-id"),
+        pytest.param([row(prompt=" ")], [], r"line 1: the prompt is empty", id="no-prompt"),
+        pytest.param([row(checks=[{"type": "regexp"}])], [], r"line 1: checks\.0", id="unknown-check"),
+        pytest.param([row()], [("promt", "p")], r"no field 'promt'", id="unknown-field"),
+        pytest.param([row()], [("prompt", "q")], r"no column 'q'.*task_id, prompt, model", id="unknown-column"),
+        pytest.param(
+            [{"id": 1, "question": "q", "answer": "a"}],
+            [],
+            r"id, question, answer\. Try: --column prompt=question --column response=answer --column task_id=id",
+            id="suggested-flags",
+        ),
+        pytest.param([{"prompt": "p"}], [], r"--model", id="prompts-only"),
+    ],
+)
+def test_bad_input_is_named(folder, rows, columns, message):
+    with pytest.raises(GbError, match=message):
+        read(folder, rows, columns=columns)
