@@ -88,7 +88,7 @@ def queue(
 
     database, loaded = _open(run)
     name, labels = labeller_name(database, labeller), human_labels(database, loaded)
-    rows = next_pairs(database, loaded, count, labels.by_labeller.get(name, {}))
+    rows = next_pairs(database, loaded, labels, count, labels.by_labeller.get(name, {}))
     if not rows:
         say(f"Every pair of run {run} has a label from {name}.")
     elif output:

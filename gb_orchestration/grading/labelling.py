@@ -35,7 +35,7 @@ class LabelFile:
 def labeller_name(database: Database, written: str | None) -> str:
     """A name as it was first spelt, so that Ann and ann do not get two votes."""
     name = unicodedata.normalize("NFC", " ".join((DEFAULT_LABELLER if written is None else written).split()))
-    if not (0 < len(name) <= MAX_NAME_CHARS and name.isprintable()):
+    if not 0 < len(name) <= MAX_NAME_CHARS or {"Cc", "Cs"} & {*map(unicodedata.category, name)}:
         raise GbError(f"{excerpt(name)} cannot name a labeller. Use 1 to {MAX_NAME_CHARS} printable characters.")
     return next((known for known in list_labellers(database) if known.casefold() == name.casefold()), name)
 

@@ -16,8 +16,6 @@ from gb_orchestration.store.runs import get_run
 
 LABELS_NEEDED = 50
 WIN = {"A": 1.0, "B": 0.0, "tie": 0.5}
-# One sample of the whole run replaces the strata once it holds this share of their labels.
-_WORTH_MERGING = 0.9
 
 
 @dataclass(frozen=True)
@@ -145,5 +143,6 @@ def _samples(content: Content, draws: list[_Draw], labelled: Collection[int]) ->
             strata.append(sample)
             taken |= rest
     whole = sample_of(draws[-1].members)
-    merge = whole.rows and len(whole.rows) >= _WORTH_MERGING * sum(len(one.rows) for one in strata)
-    return [whole] if merge else strata
+    loses_nothing = 0 < sum(len(one.rows) for one in strata) <= len(whole.rows)
+    fills_a_gap = len(taken) < len(whole.population) and len(whole.rows) >= LABELS_NEEDED
+    return [whole] if loses_nothing or fills_a_gap else strata

@@ -1,10 +1,12 @@
 """Which pairs to label next: those that the judges dispute, mixed with a random slice."""
 
 import functools
+import heapq
 import itertools
+import math
 import random
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,7 +15,7 @@ from gb_orchestration.errors import GbError
 from gb_orchestration.grading.answers import read_answers
 from gb_orchestration.grading.content import content_of
 from gb_orchestration.grading.labelling import changing
-from gb_orchestration.grading.labels import LABELS_NEEDED, HumanLabels
+from gb_orchestration.grading.labels import LABELS_NEEDED, HumanLabels, Sample
 from gb_orchestration.grading.plan import Plan
 from gb_orchestration.grading.run import GradingRun, load_run
 from gb_orchestration.grading.tasks import Task
@@ -24,6 +26,8 @@ from gb_orchestration.store.runs import list_judgings
 
 # Each block of the queue is half random, so someone who stops early has still added to the sample.
 _BLOCK = 10
+# However few tasks a run has gained, they get this many labels for each pair of models before any other.
+_FIRST_LABELS = 5
 
 
 @dataclass(frozen=True)
@@ -66,7 +70,9 @@ def progress(run: GradingRun, labels: HumanLabels) -> Progress:
     return Progress(len(pairs), len(labels.win), len(sampled), fewest, unsampled)
 
 
-def next_pairs(database: Database, run: GradingRun, count: int, done: Collection[int]) -> list[int]:
+def next_pairs(
+    database: Database, run: GradingRun, labels: HumanLabels, count: int, done: Collection[int]
+) -> list[int]:
     """The rows to label next, leaving out those in `done`. At least half come from the random slice."""
     content = content_of(run.snapshot)
     if not content.pair_keys:
@@ -75,7 +81,7 @@ def next_pairs(database: Database, run: GradingRun, count: int, done: Collection
         mark_queued(connection, content.population)
     judged = tuple((one.id, one.updated_at) for one in list_judgings(database, "grading", run.name))
     taken = set(done)
-    by_lot = (row for row in content.slice if row not in taken)
+    by_lot = (row for row in _by_lot(run, labels.samples) if row not in taken)
     by_rank = (row for row in _ranking(database, run.name, run.manifest["snapshot"], judged) if row not in taken)
     sources = {True: by_lot, False: itertools.chain(by_rank, by_lot)}
     mixer = random.Random(f"{content.population} {len(done)}")
@@ -94,6 +100,20 @@ def task_texts(task: Task) -> dict[str, str]:
     """All that a labeller sees of a task."""
     references = task.reference if isinstance(task.reference, list) else [task.reference or ""]
     return {"prompt": task.prompt, "criteria": "\n".join(task.criteria), "reference": "\n".join(references)}
+
+
+def _by_lot(run: GradingRun, samples: Sequence[Sample]) -> Iterator[int]:
+    """The random slice of each stratum, and of what none covers, drawing on whichever is sampled most thinly."""
+    order, first = content_of(run.snapshot).slice, _FIRST_LABELS * math.comb(len(run.snapshot.models), 2)
+
+    def stratum(members: set[int], sampled: Sequence[int]) -> Iterator[tuple[float, int]]:
+        ahead = set(sampled)
+        rows = itertools.chain(filter(ahead.__contains__, order), filter((members - ahead).__contains__, order))
+        return ((place - first if place < first else place / len(members), row) for place, row in enumerate(rows))
+
+    uncovered = set(order).difference(*(sample.population for sample in samples))
+    strata = [stratum(uncovered, ()), *(stratum(set(sample.population), sample.rows) for sample in samples)]
+    return (row for _, row in heapq.merge(*strata))
 
 
 @functools.lru_cache(maxsize=2)

@@ -43,7 +43,7 @@ class Verdict(NamedTuple):
     """An answer in terms of the run's own A and B, and its place among the file's rows."""
 
     answer: dict[str, Any] | Unreadable
-    index: int
+    position: int
 
 
 class VerdictFile:
@@ -101,8 +101,8 @@ class VerdictFile:
                 found[subject] = verdict
             elif earlier.answer["p"] != verdict.answer["p"]:
                 raise GbError(
-                    f"{self.table.where(verdict.index)}: {subject.question} contradicts "
-                    f"{self.table.where(earlier.index)}, which is about the same thing. Keep one of the two."
+                    f"{self.table.where(verdict.position)}: {subject.question} contradicts "
+                    f"{self.table.where(earlier.position)}, which is about the same thing. Keep one of the two."
                 )
         return found
 

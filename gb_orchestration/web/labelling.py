@@ -78,7 +78,7 @@ def next_in_queue(site: CurrentSite, run: str, body: QueueRequest) -> Batch:
     labels = human_labels(site.database, loaded)
     own = labels.by_labeller.get(name, {})
     done = {*own, *(_decode(loaded, code)[0] for code in body.without)}
-    pairs = [_blind(loaded, row, name) for row in next_pairs(site.database, loaded, body.count, done)]
+    pairs = [_blind(loaded, row, name) for row in next_pairs(site.database, loaded, labels, body.count, done)]
     reached = progress(loaded, labels)
     return Batch(name, len(own), pairs, reached, reached.sentence)
 

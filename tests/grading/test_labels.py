@@ -4,6 +4,7 @@ import pytest
 from gb_orchestration.grading.labels import HumanLabels, Sample, labels_version
 from tests.grading.labelling import exchanged, label, labels_of, make_run, three_models
 from tests.grading.samples import paired_tasks
+from tests.services import postgres
 
 
 @pytest.fixture
@@ -76,6 +77,27 @@ def test_a_sample_stands_only_for_the_tasks_that_it_was_drawn_from(folder, count
     label(folder, "run", dict.fromkeys(range(count), "A"), *flags)
     make_run(folder, "next", paired_tasks(30, start=5))
     assert labels_of(folder, "next").samples == [Sample(list(range(15)), list(range(count - 5)))]
+
+
+def test_a_sample_of_the_whole_run_is_used_where_strata_would_leave_a_gap(folder):
+    make_run(folder, "old", paired_tasks(200))
+    label(folder, "old", dict.fromkeys(range(100, 200), "A"), "--random")
+    make_run(folder, "next", paired_tasks(202))
+    label(folder, "next", dict.fromkeys(range(50), "A"), "--random")
+    assert labels_of(folder, "next").samples == [Sample(list(range(202)), list(range(50)))]
+
+
+def test_labels_on_postgres(folder, monkeypatch):
+    with postgres() as server:
+        monkeypatch.setenv("GB_DATABASE_URL", server.url)
+        make_run(folder, "run", paired_tasks(20))
+        label(folder, "run", {0: "A", 1: "A", 2: "A"}, "--random")
+        label(folder, "run", {1: "B"}, "--random")
+        label(folder, "run", {2: "A"}, "--remove")
+        assert labels_of(folder, "run").samples[0].rows == [0, 1]
+        folder.gb("queue", "run")
+        assert labels_of(folder, "run").truth == {0: "A", 1: "B"}
+        assert labels_version(folder.database, "run")
 
 
 def test_copies_of_a_task_keep_their_own_labels(folder):

@@ -108,8 +108,22 @@ def test_a_grown_run_samples_only_what_is_new_until_it_has_caught_up(folder):
     assert labels_of(folder, "new").samples == [old, Sample(list(range(200, 400)), sorted(numbers(second)))]
 
     return_queue(folder, "new", queued(folder, "new", 70))
-    (merged,) = labels_of(folder, "new").samples
-    assert (len(merged.population), len(merged.rows)) == (400, 150)
+    sampled = [row for sample in labels_of(folder, "new").samples for row in sample.rows]
+    assert (len(sampled), sum(row < 200 for row in sampled)) == (150, 75)
+
+
+@pytest.mark.parametrize("declared", [False, True], ids=["from the queue", "declared"])
+def test_a_few_new_tasks_are_sampled_first(folder, declared):
+    make_run(folder, "old", paired_tasks(500))
+    if declared:
+        label(folder, "old", dict.fromkeys(range(0, 500, 10), "A"), "--random")
+    else:
+        return_queue(folder, "old", queued(folder, "old", 50))
+    make_run(folder, "new", paired_tasks(503))
+    return_queue(folder, "new", queued(folder, "new", 3))
+    samples = labels_of(folder, "new").samples
+    assert sum(len(sample.population) for sample in samples) == 503
+    assert sum(len(sample.rows) for sample in samples) == 53
 
 
 def test_the_file_is_blind_and_names_each_pair_of_three_models(folder):
