@@ -1,6 +1,7 @@
 """The entry point: gathers the commands, and turns every stop into one message and an exit status."""
 
 import gc
+import io
 import os
 import signal
 import sys
@@ -54,6 +55,8 @@ def main() -> None:
     # Imports and answers make many objects and little garbage, so frequent collections only cost time.
     gc.set_threshold(200_000, 20, 100)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for a terminal that cannot show every character
     status = run_command(sys.argv[1:])
     gc.freeze()  # skips the collection at exit
     sys.exit(status)

@@ -27,6 +27,11 @@ class Check(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
+    @functools.cached_property
+    def written(self) -> dict[str, Any]:
+        """The check in one spelling, so that another order of its keys gives the same snapshot."""
+        return self.model_dump(by_alias=True, exclude_defaults=True)
+
     def failure(self, text: str) -> str | None:
         """Why the text fails, or None if it passes."""
         raise NotImplementedError
@@ -188,10 +193,9 @@ def read_checks(cell: Any, where: str) -> list[dict[str, Any]]:
     # Parquet gives every check the fields of all the others, as nulls.
     written = [_without_nulls(one) for one in (cell if isinstance(cell, list) else [cell])]
     try:
-        _parsed(orjson.dumps(written))
+        return [check.written for check in _parsed(orjson.dumps(written))]
     except GbError as error:
         raise GbError(f"{where}{error}") from None
-    return written
 
 
 def run_checks(task: Task) -> None:

@@ -92,7 +92,7 @@ def _gather_responses(rows: Rows, gathered: dict[str, _Gathered], closed: bool) 
         if entry.task is not task:
             if not responses or (rows.in_pairs and entry.task.responses):
                 raise _twice(f"Task {excerpt(task.id)} appears", entry.rows, entry.index, rows, index)
-            if closed and task.prompt and task.prompt != entry.task.prompt:
+            if closed and task.prompt and _differ(task.prompt, entry.task.prompt):
                 reworded.append(task.id)
                 task.prompt = ""
             _merge(entry, task, rows, index)
@@ -129,12 +129,18 @@ def _refuse_blind_join(rows: Rows, gathered: dict[str, _Gathered]) -> None:
 def _merge(entry: _Gathered, task: Task, rows: Rows, index: int) -> None:
     for name in ("prompt", "criteria", "reference", "checks"):
         known, given = getattr(entry.task, name), getattr(task, name)
-        if known and given and known != given:
+        if known and given and _differ(known, given):
             raise GbError(
                 f"Task {excerpt(task.id)} has one {name} value in {entry.rows.table.where(entry.index)} and another in "
                 f"{rows.table.where(index)}. Check the ids, make the two agree, or give the tasks once with --tasks."
             )
         setattr(entry.task, name, known or given)
+
+
+def _differ(known: object, given: object) -> bool:
+    """Spacing alone does not make two copies of a prompt differ."""
+    both_text = isinstance(known, str) and isinstance(given, str)
+    return known != given and not (both_text and str(known).split() == str(given).split())
 
 
 def _twice(what: str, first: Rows, first_index: int, second: Rows, second_index: int) -> GbError:

@@ -83,6 +83,13 @@ def test_labels_order_a_pair_and_differing_columns_stay_with_their_response(fold
     assert task.carried == {"topic": "t"}
 
 
+def test_spacing_of_a_repeated_prompt_and_the_spelling_of_a_check_change_nothing(folder):
+    check = {"type": "number", "value": 1.5}
+    clean = [row(checks=[check]), row(model="n")]
+    loose = [row(checks='{"value": "1.5", "type": "number"}'), row(model="n", prompt="p \n")]
+    assert snapshot_sha256(read(folder, loose)[0]) == snapshot_sha256(read(folder, clean)[0])
+
+
 def row(**fields):
     return {"task_id": 1, "prompt": "p", "model": "m", "response": "r"} | fields
 
