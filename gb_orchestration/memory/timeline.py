@@ -1,0 +1,133 @@
+"""When each fact was true, worked out from all reports of it, so that the order of their arrival does not matter."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+
+
+@dataclass
+class Report:
+    """What one text said about one fact. `rivals` are the reports that cannot be true at the same time."""
+
+    id: int
+    source_id: int
+    relation: str
+    target_id: int
+    description: str
+    reported_at: str
+    stated_start: str | None = None
+    stated_end: str | None = None
+    artifact_id: int = 0
+    created_at: str = ""
+    rivals: list[int] = field(default_factory=list)
+    withdrawn_at: str | None = None
+
+    @property
+    def fact(self) -> tuple[int, str, int]:
+        """What is claimed, without the dates."""
+        return self.source_id, self.relation, self.target_id
+
+    @property
+    def has_ended(self) -> bool:
+        """Whether it tells of an end that had come, and not of a planned one."""
+        return self.stated_end is not None and self.stated_end <= self.reported_at
+
+    @property
+    def start(self) -> str | None:
+        """The earliest time that it shows the fact to be true. A fact that had ended may give none."""
+        return self.stated_start or (None if self.has_ended else self.reported_at)
+
+
+@dataclass
+class Spell:
+    """One unbroken time for which a fact was true. `expired_at` is when another report was found to end it."""
+
+    reports: list[Report]
+    invalid_at: str | None = None
+    expired_at: str | None = None
+
+    @property
+    def id(self) -> int:
+        """The id of the report that was stored first."""
+        return min(report.id for report in self.reports)
+
+    @property
+    def valid_at(self) -> str | None:
+        """When it began, if known."""
+        return self.reports[0].start
+
+
+def spells(reports: Iterable[Report]) -> list[Spell]:
+    """Every spell of every fact, by id. A withdrawn fact has a spell of no length."""
+    standing: dict[int, Report] = {}
+    by_fact: dict[tuple[tuple[int, str, int], str | None], list[Report]] = defaultdict(list)
+    # At the same moment an end comes before a start, so that leaving and rejoining on one day stay apart.
+    for report in sorted(reports, key=lambda one: (one.start or one.stated_end, bool(one.start), one.reported_at)):
+        by_fact[report.fact, report.withdrawn_at].append(report)
+        if not report.withdrawn_at:
+            standing[report.id] = report
+    found: list[Spell] = []
+    for (_, withdrawn_at), told in by_fact.items():
+        if withdrawn_at:
+            found.append(Spell(told, told[0].start or told[0].stated_end, withdrawn_at))
+            continue
+        for index, report in enumerate(told):
+            if index and _continues(found[-1], report):
+                found[-1].reports.append(report)
+            else:
+                found.append(Spell([report]))
+            _close(found[-1], standing)
+    return sorted(found, key=lambda spell: spell.id)
+
+
+def contradict(first: Iterable[Report], second: Iterable[Report]) -> None:
+    """Note that two facts exclude each other. Whichever starts later ends the other."""
+    others = list(second)
+    for one in first:
+        for other in others:
+            if one.fact != other.fact and other.id not in one.rivals:
+                one.rivals.append(other.id)
+                other.rivals.append(one.id)
+
+
+def correct(new: Report, existing: list[Report]) -> None:
+    """Let the later of two accounts replace the earlier: its dates if the fact is the same, or else all of it."""
+    latest = max(existing, key=lambda report: report.reported_at)
+    right, wrong = (new, existing) if new.reported_at >= latest.reported_at else (latest, [new])
+    began = min((report.start for report in wrong if report.start), default=None)
+    for report in wrong:
+        if report.fact != right.fact:
+            report.withdrawn_at = new.created_at
+            continue
+        if right.stated_start and report.start and (report.stated_start or report.start < right.stated_start):
+            report.stated_start = right.stated_start
+        if right.stated_end and report.stated_end:
+            report.stated_start, report.stated_end = report.start, right.stated_end
+    if began and not right.stated_start and (not right.stated_end or began <= right.stated_end):
+        right.stated_start = began
+
+
+def _continues(spell: Spell, report: Report) -> bool:
+    if spell.invalid_at is None:
+        return True
+    if report.start is None:  # it only says when the fact ended
+        return spell.invalid_at == report.stated_end or not any(one.has_ended for one in spell.reports)
+    retold = report.start == spell.valid_at and report.stated_end == spell.invalid_at
+    return retold or report.start < spell.invalid_at
+
+
+def _close(spell: Spell, standing: Mapping[int, Report]) -> None:
+    first = spell.reports[0]
+    ends = [report for report in spell.reports if report.stated_end]
+    closer = max(ends, key=lambda report: (report.reported_at, report.stated_end), default=None)
+    end = closer.stated_end if closer else None
+    # An end that was seen beats one that is inferred, which beats one that was only planned.
+    if first.start and not (closer and closer.has_ended):
+        for rival in (standing[one] for report in spell.reports for one in report.rivals if one in standing):
+            if rival.start is None or (rival.start, rival.reported_at) <= (first.start, first.reported_at):
+                continue
+            if end is None or rival.start < end:
+                closer, end = rival, rival.start
+    spell.invalid_at = end
+    told_apart = closer is not None and closer.id != spell.id
+    spell.expired_at = max(closer.created_at, first.created_at) if closer and told_apart else None
