@@ -20,7 +20,7 @@ from gb_orchestration.models.provider import open_provider
 from gb_orchestration.models.providers.local_loading import load
 from gb_orchestration.models.questions import MEETS_CRITERIA, REFERENCE_CRITERION, Question
 from gb_orchestration.project import BUILTIN
-from gb_orchestration.stats.intervals import paired_difference, share_interval
+from gb_orchestration.stats.intervals import share_interval
 
 CHAT = Profile(provider="local", model="HuggingFaceTB/SmolLM2-135M-Instruct")
 EXAMPLE = [json.loads(line) for line in (BUILTIN / "example.jsonl").read_text(encoding="utf-8").splitlines()]
@@ -28,7 +28,7 @@ RUBRIC = (
     "Unusable: wrong or harmful. Poor: partly right, needs rework. Acceptable: right, rough. Good: right and clean. "
     "Excellent: right, clean, and handles the edge cases."
 )
-AT_ONCE, RESAMPLES = 64, 1000
+AT_ONCE, RESAMPLES, SLOW_JUDGE_QUESTIONS = 64, 1000, 60
 
 
 def ask(profile, requests):
@@ -112,17 +112,27 @@ def facts(name, profile):
     print("  wrong on", dict(Counter(one.kind for one, is_right in zip(items, right, strict=True) if not is_right)))
 
 
-def references(name, profile):
-    """NQ301's questions that were not tuned on. The default judge is also set against a plain prompt."""
+def held_out(name):
+    """NQ301's questions that were not tuned on. The slower judge gets the first of them only."""
     items = nq301(Path(os.environ["GB_TEST_DATA"]), tuning=False)
-    truth, questions = [one.correct for one in items], [one.prompt for one in items]
-    right = report(f"{name}, NQ301", against_references(profile, items), truth, questions)
-    if name == "local":
-        claims = [judgement("", [f"The answer is {gold}."], one.response) for one in items for gold in one.references]
-        each = iter(correct(profile, claims))
-        scores = np.array([max(next(each) for _ in one.references) for one in items])
-        plainly = report(f"{name}, NQ301 with a plain prompt", scores, truth, questions)
-        print("  gain over the plain prompt", shown(paired_difference(right, plainly, questions)))
+    kept = list(dict.fromkeys(one.prompt for one in items))[: None if name == "local" else SLOW_JUDGE_QUESTIONS]
+    items = [one for one in items if one.prompt in kept]
+    return items, [one.correct for one in items], [one.prompt for one in items]
+
+
+def references(name, profile):
+    """Agreement with NQ301's human labels."""
+    items, truth, questions = held_out(name)
+    report(f"{name}, NQ301", against_references(profile, items), truth, questions)
+
+
+def bare_references(name, profile):
+    """The same with the response alone as the premise, and no rules or weights."""
+    items, truth, questions = held_out(name)
+    claims = [judgement("", [f"The answer is {gold}."], one.response) for one in items for gold in one.references]
+    each = iter(correct(profile, claims))
+    scores = np.array([max(next(each) for _ in one.references) for one in items])
+    report(f"{name}, NQ301 by the response alone", scores, truth, questions)
 
 
 def race(title, profile, requests, alone, together):
@@ -183,7 +193,7 @@ def chat_speed():
 
 def main():
     """Run the parts asked for, or all of them."""
-    parts = {"example": example, "facts": facts, "nq301": references, "speed": speed}
+    parts = {"example": example, "facts": facts, "nq301": references, "nq301-bare": bare_references, "speed": speed}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"{', '.join(parts)} or chat-speed")
     parser.add_argument("--judge", action="append", help="a built-in entailment profile; by default both")
@@ -191,7 +201,7 @@ def main():
     chosen = arguments.parts or [*parts, "chat-speed"]
     if unknown := set(chosen) - {*parts, "chat-speed"}:
         parser.error(f"there is no part named {unknown.pop()}")
-    if "nq301" in chosen and not os.environ.get("GB_TEST_DATA"):
+    if {"nq301", "nq301-bare"} & {*chosen} and not os.environ.get("GB_TEST_DATA"):
         parser.error("set GB_TEST_DATA to the folder that holds nq301/")
     profiles = read_document(BUILTIN / "profiles.yaml")
     for name in arguments.judge or ("local", "local-bart"):

@@ -28,6 +28,11 @@ async def on_model_thread(work: Callable[..., Result], *arguments: Any) -> Resul
     return await asyncio.get_running_loop().run_in_executor(_thread, work, *arguments)
 
 
+def _step(steps: Steps[Result]) -> Mapping[int, Result]:
+    with torch.inference_mode():
+        return next(steps)
+
+
 def left_padded(rows: Sequence[Sequence[int]], device: Any) -> tuple[Any, Any]:
     """Token ids that all end in the last column, and their attention mask."""
     width = max(map(len, rows))
@@ -92,7 +97,7 @@ class Batcher(Generic[Row, Result]):
         steps = self._run([one.row for one in batch])
         try:
             while not all(one.result.done() for one in batch):
-                for position, result in (await on_model_thread(steps.send, None)).items():
+                for position, result in (await on_model_thread(_step, steps)).items():
                     if not batch[position].result.done():
                         batch[position].result.set_result(result)
         except Exception as error:

@@ -54,7 +54,6 @@ class Opening:
         return _forward(self._model, *left_padded([self._tokens], self._model.device), None)[1]
 
 
-@torch.inference_mode()
 def next_token_probabilities(model: Any, opening: Opening, rows: list[Branches]) -> Steps[list[list[float]]]:
     """Read each prefix once, then each ending on a copy of its cache. The rows' endings must be equally long."""
     read, cache = opening.resume([row.prefix for row in rows])
@@ -71,7 +70,6 @@ def next_token_probabilities(model: Any, opening: Opening, rows: list[Branches])
     yield dict(enumerate(results))
 
 
-@torch.inference_mode()
 def generate(model: Any, end_tokens: Collection[int], rows: list[Continuation]) -> Steps[list[int]]:
     """Each row's new tokens. Unlike in `model.generate`, a row is handed back and leaves the batch when it ends."""
     ids, mask = left_padded([row.prompt for row in rows], model.device)

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from typing import Any
 
 import orjson
-import torch
 
 from gb_orchestration.models.calls import Exchange, Judgement, Reply, Usage
 from gb_orchestration.models.profile import Profile
@@ -83,7 +82,6 @@ class EntailmentProvider(Provider):
                 values += ids if name == "input_ids" else [encoded[name][position]] * len(ids)
         return tokens
 
-    @torch.inference_mode()
     def _entailments(self, rows: list[Tokens]) -> Steps[float]:
         model = self._loaded.model
         batch = self._loaded.tokenizer.pad(rows, padding_side="right", return_tensors="pt").to(model.device)

@@ -1,5 +1,6 @@
 """Loading a model from a folder or the Hugging Face Hub: safetensors only, no remote code, once per process."""
 
+import logging
 import os
 import threading
 import warnings
@@ -53,10 +54,9 @@ def _configure_libraries() -> None:
     os.environ["DISABLE_SAFETENSORS_CONVERSION"] = "1"  # or transformers asks a web service to convert a pickle
     warnings.filterwarnings("ignore", module=r"(torch|transformers|peft|huggingface_hub)\b")
     warnings.filterwarnings("error", "Found missing adapter keys")  # or the base model would answer in its name
-    import huggingface_hub.utils
     import transformers
 
-    huggingface_hub.utils.logging.set_verbosity_error()
+    logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
     transformers.logging.set_verbosity(transformers.logging.CRITICAL)
     transformers.logging.set_tqdm_hook(lambda bar, args, options: bar(*args, **options | {"disable": True}))
 

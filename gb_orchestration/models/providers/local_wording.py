@@ -8,6 +8,7 @@ from difflib import get_close_matches
 LONGEST_QUESTION_WORDS = 60
 NEAR_MISS, SHORTEST_NAME = 0.7, 4
 _FILLER = {"a", "an", "the", "is", "are", "was", "were", "of", "in", "on", "at", "to", "by", "it", "its", "s", "and"}
+_CAPITALISED_RUN = re.compile(r"\b[A-Z]\w+(?: [A-Z]\w+)+")
 _NUMBER = re.compile(r"(?<![\w.])-?\d+(?:,\d{3})*(?:\.\d+)?(?![\w]|[.,]\d)")
 
 
@@ -29,16 +30,21 @@ def only_repeats(response: str, question: str) -> bool:
 
 
 def swaps_a_detail(question: str, response: str, reference: str) -> bool:
-    """Whether the response has only other numbers than the reference, or Quill for its Quell."""
+    """Whether the response has only other numbers, Quill for Quell, or Ilse Dorn for Ilse Varn."""
     given = _numbers(question)
     wanted, offered = _numbers(reference) - given, _numbers(response) - given
     if wanted and offered and not wanted & _numbers(response):
         return True
-    names = terms(" ".join(word for word in reference.split() if word[0].isupper() and len(word) >= SHORTEST_NAME))
     strangers = terms(response) - terms(reference) - terms(question)
+    missing = terms(reference) - terms(response) - terms(question)
+    offered_names = _full_names(response)
+    for first, last in _full_names(reference):
+        if last in missing and any(start == first and end in strangers for start, end in offered_names):
+            return True
+    names = terms(" ".join(word for word in reference.split() if word[0].isupper() and len(word) >= SHORTEST_NAME))
     return any(
         stranger.removesuffix("s") != name.removesuffix("s")
-        for name in names - terms(response) - terms(question)
+        for name in names & missing
         for stranger in get_close_matches(name, strangers, cutoff=NEAR_MISS)
     )
 
@@ -58,6 +64,12 @@ def is_sentence(reference: str) -> bool:
 def terms(text: str) -> set[str]:
     """The words that carry meaning, without case or accents."""
     return {*_words(text)} - _FILLER
+
+
+def _full_names(text: str) -> list[tuple[str, str]]:
+    """The first and last word of each run of capitalised words."""
+    runs = [[word for word in _words(run) if word not in _FILLER] for run in _CAPITALISED_RUN.findall(text)]
+    return [(words[0], words[-1]) for words in runs if len(words) > 1]
 
 
 def _words(text: str) -> list[str]:

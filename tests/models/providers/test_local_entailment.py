@@ -23,6 +23,8 @@ REFERENCE_CASES = {
     "the options again": ("Is it Quell or Marn?", "Quell", "Is it Quell or Marn?", False),
     "another name": (CAPITAL, SENTENCE, "The capital of Zorbia is Marn.", False),
     "a near miss": (CAPITAL, SENTENCE, "The capital of Zorbia is Quill.", False),
+    "another surname": ("Who wrote The Glass Orchard?", "Ilse Varn", "It was written by Ilse Dorn.", False),
+    "a middle name more": ("Who wrote The Glass Orchard?", "Ilse Varn", "Ilse Maria Varn wrote it.", True),
     "a negation": (CAPITAL, SENTENCE, "The capital of Zorbia is not Quell.", False),
     "a negated name": (CAPITAL, "Quell", "It is not Quell.", False),
     "another number": ("How tall is it?", "3.99 metres", "4.5 metres", False),
