@@ -6,6 +6,7 @@ from pydantic import Field
 from gb_orchestration.assets.grading_source import PARTITIONS, InputConfig, generated_responses, snapshot
 from gb_orchestration.assets.grading_stages import stage_assets
 from gb_orchestration.assets.steps import step
+from gb_orchestration.automation import comparison
 from gb_orchestration.automation.grading_runs import grade
 from gb_orchestration.errors import raise_together
 from gb_orchestration.grading.freezing import draft_run
@@ -72,8 +73,10 @@ def definitions(project: Project) -> dg.Definitions:
         )
         for name, assets in stages.items()
     ]
-    return dg.Definitions(
+    judging = dg.Definitions(
         assets=[generated_responses, snapshot, *(asset for assets in stages.values() for asset in assets)],
         jobs=[grade_file, *replays],
         sensors=[register_grading_keys],
     )
+    last_stages = [assets[-1].key for assets in stages.values()]
+    return dg.Definitions.merge(judging, comparison.definitions(last_stages))

@@ -6,6 +6,7 @@ from gb_orchestration.assets.grading_source import PARTITIONS, generated_respons
 from gb_orchestration.assets.grading_stages import stage_assets
 from gb_orchestration.assets.partitions import partition_key
 from gb_orchestration.automation.cluster import sharded
+from gb_orchestration.automation.comparison import refresh_comparison
 from gb_orchestration.automation.launch import materialize, open_instance
 from gb_orchestration.automation.outages import explaining_outages
 from gb_orchestration.errors import GbError, Incomplete
@@ -67,4 +68,8 @@ def replay(
             stops.append(stop)
         else:
             stops += map(Incomplete, unfinished(database, "grading", name, choice.key))
+    try:
+        refresh_comparison(project, name)
+    except GbError as stop:
+        stops.append(stop)
     return stops + list(map(Incomplete, unfinished(database, "generation", name)))

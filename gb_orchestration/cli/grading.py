@@ -197,7 +197,13 @@ def _print_forecast(
 
 
 def _print_results(project: "Project", name: str) -> None:
-    pass
+    from gb_orchestration.grading.verdict.build import review_run
+    from gb_orchestration.report.grading.text import print_summary
+    from gb_orchestration.store.database import open_database
+
+    review = review_run(open_database(project), name)
+    if any(one.answered.any() for judge in review.results.judges.values() for one in judge.answers.values()):
+        print_summary(review)
 
 
 def _print_replay(project: "Project", name: str, choices: list["JudgeChoice"]) -> None:

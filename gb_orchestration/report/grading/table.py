@@ -1,0 +1,25 @@
+"""A table that the terminal, Markdown and the page all show. A cell's second line is its detail."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from gb_orchestration.report.wording import MISSING
+
+
+@dataclass(frozen=True)
+class Table:
+    """Rows of text under headers, with a note on how to read them."""
+
+    title: str
+    headers: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    note: str = ""
+
+
+def table(title: str, rows: Iterable[dict[str, str]], note: str = "") -> Table:
+    """A table from rows by header. A column with no figure in it is left out."""
+    rows = list(rows)
+    headers = list(dict.fromkeys(header for row in rows for header in row))
+    headers = [header for header in headers if any(row.get(header, MISSING) != MISSING for row in rows)]
+    cells = [[row.get(header, MISSING) for header in headers] for row in rows]
+    return Table(title, [header.strip() for header in headers], cells, note)
