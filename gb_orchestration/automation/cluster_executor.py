@@ -13,7 +13,6 @@ from typing import Any
 
 import celery
 import dagster as dg
-import kombu.exceptions
 import redis
 from celery.exceptions import TaskRevokedError, WorkerLostError
 from dagster._core.execution.retries import RetryMode
@@ -151,8 +150,11 @@ class WatchfulExecutor(CeleryExecutor):  # type: ignore[misc]
             plan_context.instance.add_run_tags(plan_context.run_id, {LEASED_TAG: name})
             try:
                 yield from super().execute(plan_context, execution_plan)
-            except (redis.RedisError, kombu.exceptions.OperationalError) as error:
-                raise Incomplete(f"The broker failed: {str(error).rstrip('.')}. {RESUME}") from None
+            except Exception as error:
+                # Celery raises Redis's error, or one of its own from it.
+                if cause := next((one for one in (error, error.__cause__) if isinstance(one, redis.RedisError)), None):
+                    raise Incomplete(f"The broker failed: {str(cause).rstrip('.')}. {RESUME}") from None
+                raise
             finally:
                 for delivery in self._deliveries:
                     delivery.close()

@@ -41,6 +41,7 @@ class Leased(celery.Task):  # type: ignore[misc]
 def run_worker(project: Project, slots: int) -> int:
     """Work until stopped, on `slots` steps at a time. Returns the exit status."""
     os.environ.update(GB_PROJECT=str(project.root), DAGSTER_HOME=str(project.home), DAGSTER_DISABLE_TELEMETRY="1")
+    os.chdir(project.root)
     for module in PRELOADED:
         importlib.import_module(module)
     app = make_app(celery_arguments(project))
