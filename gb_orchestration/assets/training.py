@@ -112,7 +112,8 @@ def training_eval_scores(context: dg.AssetExecutionContext, judge: JudgeResource
         evaluate(project, database, judging, judge.cap(project), caps, context.run.run_id)
         result = read_result(database, judging.id)
         if not result.is_finished:
-            context.log_event(dg.AssetObservation(context.asset_key, None, context.partition_key, _figures(result)))
+            partial = dg.AssetObservation(context.asset_key, partition=context.partition_key, metadata=_figures(result))
+            context.log_event(partial)
             raise Incomplete(_what_is_left(result))
         frame = scores_frame(result)
         yield dg.Output(frame, metadata=_figures(result) | table_metadata(frame))

@@ -135,14 +135,19 @@ def open_eval(project: Project, database: Database, run: str, choice: JudgeChoic
             if model.key == run:
                 plan_run(project, database, model, Options())
     get_run(database, "training", run)
+    judge_profile(project, database, run, choice)
+    return pin_judge(project, database, "training", run, choice, {})
+
+
+def judge_profile(project: Project, database: Database, run: str, choice: JudgeChoice) -> Profile:
+    """The judge's profile. Only its own answers pin it, so a wrong address can be mended after the model was asked."""
     try:
-        choose_profile(project, database, "training", run, choice)
+        return choose_profile(project, database, "training", run, choice)[0]
     except GbError:
-        # Only the judge's own answers pin it, so that a wrong address can be mended after the model was asked.
         for judging in list_judgings(database, "training", run, choice.key):
             if judging.status != "running":
                 clear_unjudged(database, judging.id, JUDGE_STAGE)
-    return pin_judge(project, database, "training", run, choice, {})
+    return choose_profile(project, database, "training", run, choice)[0]
 
 
 def _training_examples(project: Project, database: Database, model: TrainedModel) -> tuple[str, list[Example]]:

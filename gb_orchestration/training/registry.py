@@ -44,8 +44,7 @@ def add_checkpoint(
     """Register a checkpoint of the watched folder from its card."""
     stamp, card = checkpoints.stamp(folder), checkpoints.read_card(folder)
     if earlier and card.ask_with is None and card.profile is None:  # installing vLLM makes no model new
-        used = (one for one, provider in PROVIDERS.items() if provider == earlier.registration.profile["provider"])
-        card = card.model_copy(update={"ask_with": next(used, None)})
+        card = card.model_copy(update={"ask_with": asked_with(earlier)})
     registration = _describe(project, database, "folder", within(project, folder), card, folder, folder)
     if checkpoints.stamp(folder) != stamp:
         raise GbError(f"{folder} changed while it was being read. It is read again when it is written.")
@@ -98,6 +97,13 @@ def checkpoint_profile(model: str, weights_sha256: str | None, ask_with: AskWith
     mode: Literal["chat"] | None = "chat" if provider == "local" else None
     return Profile(
         provider=provider, model=model, mode=mode, weights_sha256=weights_sha256, price_input=0, price_output=0
+    )
+
+
+def asked_with(model: TrainedModel) -> AskWith | None:
+    """What runs a model's checkpoint here. None for a model on a server."""
+    return next(
+        (one for one, provider in PROVIDERS.items() if provider == model.registration.profile["provider"]), None
     )
 
 

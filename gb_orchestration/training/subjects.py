@@ -15,8 +15,15 @@ from gb_orchestration.models.provider import can
 from gb_orchestration.project import Project
 from gb_orchestration.store.database import Database
 from gb_orchestration.store.training import Example, TrainedModel
-from gb_orchestration.training.checkpoints import AskWith, weights_sha256
-from gb_orchestration.training.registry import UnknownModel, checkpoint_profile, find_model, latest_version, within
+from gb_orchestration.training.checkpoints import weights_sha256
+from gb_orchestration.training.registry import (
+    UnknownModel,
+    asked_with,
+    checkpoint_profile,
+    find_model,
+    latest_version,
+    within,
+)
 
 LEAST_TOKENS = 1024
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
@@ -104,7 +111,7 @@ def profile_to_ask(project: Project, database: Database, subject: Subject, examp
 
 def _unregistered(project: Project, model: TrainedModel, name: str) -> Subject:
     own = model.registration
-    ask_with: AskWith | None = "transformers" if own.profile["provider"] == "local" else None
+    ask_with = asked_with(model)
     try:
         profile = resolve_profile(project, name)
     except UnknownProfile:

@@ -10,8 +10,6 @@ from pydantic import BaseModel, Field
 
 from gb_orchestration.automation.training_runs import cancel, settle, submit
 from gb_orchestration.errors import GbError
-from gb_orchestration.models.prices import required_price
-from gb_orchestration.models.profile import Profile
 from gb_orchestration.report import training as tables
 from gb_orchestration.report.charts import trend_chart
 from gb_orchestration.store.runs import Judging, Status, list_judgings
@@ -146,9 +144,6 @@ def eval_page(site: CurrentSite, eval_id: Id) -> Response:
 
 def _start(site: Site, judging: Judging, max_cost: float | None, notes: list[str]) -> Accepted:
     if judging.status != "complete":
-        judge = Profile(**judging.manifest["profile"])
-        required_price(judge)
-        judge.api_key()
         submit(site.project, site.database, judging, site.ui_port, max_cost)
     return _accepted(site, judging.id, notes)
 

@@ -119,7 +119,7 @@ class VllmServe(Provider):
 
 def connect(profile: Profile) -> Provider:
     """Start a server for the profile's folder or Hugging Face model."""
-    program = shutil.which("vllm", path=Path(sys.executable).parent) or shutil.which("vllm")
+    program = shutil.which("vllm") or shutil.which("vllm", path=Path(sys.executable).parent)
     if program is None:
         raise GbError(
             f"{profile.model} is run by `vllm serve`, which is not on PATH. "

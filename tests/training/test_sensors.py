@@ -1,0 +1,112 @@
+import json
+
+import dagster as dg
+import pytest
+
+from gb_orchestration.automation import training, training_sensors
+from gb_orchestration.automation.launch import open_instance
+from gb_orchestration.resources.defaults import RESOURCES
+from gb_orchestration.store.runs import list_judgings
+from gb_orchestration.training import checkpoints
+from tests.fakes.provider import Status
+from tests.training.lab import facts, write_checkpoint
+
+CARD = {"dataset": "../../data.jsonl", "profile": "tuned"}
+
+
+class Daemon:
+    """Ticks the sensor with no cursor, as after a restart, and runs what it asks for."""
+
+    def __init__(self, lab):
+        self.instance = open_instance(lab.folder.project)
+        self.definitions = dg.Definitions.merge(
+            training.definitions(lab.folder.project), dg.Definitions(resources=RESOURCES)
+        )
+        lab.folder.write("data.jsonl", facts(4))
+
+    def tick(self):
+        context = dg.build_sensor_context(
+            self.instance, definitions=self.definitions, instance_ref=self.instance.get_ref()
+        )
+        tick = training_sensors.new_trained_models.evaluate_tick(context)
+        self.said = tick.skip_message
+        return tick.run_requests
+
+    def run(self, request):
+        job = self.definitions.resolve_job_def("training_eval")
+        return job.execute_in_process(
+            instance=self.instance, partition_key=request.partition_key, tags=request.tags, raise_on_error=False
+        ).success
+
+
+@pytest.fixture
+def daemon(lab, no_quiet_time):
+    return Daemon(lab)
+
+
+def test_a_backlog_is_not_paid_for_and_a_new_model_is_evaluated_once(lab, daemon):
+    write_checkpoint(lab.folder.root / "checkpoints/old", **CARD)
+    lab.add("added-before", count=0)
+    assert daemon.tick() == daemon.tick() == []
+    write_checkpoint(
+        lab.folder.root / "checkpoints/run 1/step-5",
+        b"new",
+        **CARD | {"dataset": "../../../data.jsonl", "baseline": "base"},
+    )
+    (request,) = daemon.tick()
+    assert daemon.run(request) and daemon.tick() == daemon.tick() == []
+    (judging,) = list_judgings(lab.folder.database)
+    assert judging.judge == "chat" and "run-1-step-5 is correct on 4 of 4" in judging.summary["headline"]
+    assert [request.model for request in lab.asked] == ["tuned"] * 4 + ["base"] * 4
+
+    lab.folder.write("data.jsonl", facts(5))
+    lab.folder.write("resources/project.yaml", {"judge": "other"})
+    assert daemon.tick() == []
+    write_checkpoint(lab.folder.root / "checkpoints/old", b"retrained")
+    assert [request.partition_key for request in daemon.tick()] == ["other|old.v2"]
+
+
+def test_a_checkpoint_is_left_until_it_is_whole(lab, daemon, monkeypatch):
+    daemon.tick()
+    folder = write_checkpoint(lab.folder.root / "checkpoints/new")
+    weights = folder / "adapter_model.safetensors"
+    whole = weights.read_bytes()
+
+    def waits_because(reason):
+        assert daemon.tick() == [] and reason in daemon.said
+
+    waits_because("no trained_on.yaml")
+    lab.folder.write("checkpoints/new/trained_on.yaml", {"datset": "x"})
+    waits_because("Did you mean dataset?")
+    lab.folder.write("checkpoints/new/trained_on.yaml", CARD)
+    weights.write_bytes(whole[:-1])
+    waits_because("cut short")
+    weights.write_bytes(whole)
+    index = folder / "model.safetensors.index.json"
+    index.write_text(json.dumps({"weight_map": {"w": "model-00002-of-00002.safetensors"}}))
+    waits_because("no model-00002-of-00002")
+    index.unlink()
+    monkeypatch.setattr(checkpoints, "QUIET_SECONDS", 600)
+    waits_because("still being written")
+    monkeypatch.setattr(checkpoints, "QUIET_SECONDS", 0)
+    assert [request.partition_key for request in daemon.tick()] == ["chat|new"]
+
+
+def test_an_eval_that_stopped_is_resumed_after_a_wait_within_the_days_cap(lab, daemon, monkeypatch):
+    daemon.tick()
+    lab.add(count=0)
+    lab.fake.fault = lambda request: Status(404) if request.model == "tuned" else None
+    (first,) = daemon.tick()
+    assert not daemon.run(first) and daemon.tick() == []
+    monkeypatch.setattr(training_sensors, "FIRST_WAIT_SECONDS", 0)
+    lab.fake.fault = lambda request: None
+    (second,) = daemon.tick()
+    assert second.run_key != first.run_key and daemon.run(second) and daemon.tick() == []
+
+    lab.folder.write("resources/project.yaml", {"judge": "chat", "max_cost_usd": 0.0075})
+    for number in range(9):
+        lab.answer = lambda model, fact, number=number: f"guess {number}"
+        lab.add(f"m{number}", count=0)
+        if not daemon.run(*daemon.tick()):
+            break
+    assert number > 0 and "cap for a day" in list_judgings(lab.folder.database)[-1].summary["error"]
