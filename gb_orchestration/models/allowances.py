@@ -9,6 +9,7 @@ from gb_orchestration.models.calls import Usage
 from gb_orchestration.models.profile import Profile
 
 READ_EVERY_SECONDS = 0.05
+TRANSIT_SECONDS = 0.1  # a header counts from when its request arrived, which is not known here
 _HEADERS = {
     "x-ratelimit-{}-requests": "requests",
     "x-ratelimit-{}-tokens": "tokens",
@@ -70,8 +71,7 @@ class Allowances:
             if 0 <= remaining <= limit and 0 < limit < math.inf:
                 reset = _seconds(headers.get(name.format("reset"), ""))
                 per_second = max(limit / 60, (limit - remaining) / reset if reset else 0)
-                # What remains is rounded down, and only a wait that the limit itself explains is believed.
-                spare = remaining + 0.5 - self._cost(unit, requests, size)
+                spare = remaining - self._cost(unit, requests, size) - TRANSIT_SECONDS * limit / 60
                 self._buckets[name] = _Bucket(
                     unit, per_second, limit / per_second, sent_at - max(-60, spare / per_second)
                 )

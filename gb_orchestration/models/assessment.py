@@ -10,7 +10,7 @@ import orjson
 from gb_orchestration.models.calls import Call, CallError, Chat, Completion, Exchange, Fault, Reply, Usage
 from gb_orchestration.models.prices import Price
 from gb_orchestration.models.questions import InvalidAnswer, checked_answers
-from gb_orchestration.store.attempts import Attempt, Outcome
+from gb_orchestration.store.attempts import Attempt
 
 MOST_TOKENS = 2**31 - 1  # what an integer column holds
 # A placeholder such as "x" is no secret, and hiding it would mangle the reply.
@@ -95,21 +95,6 @@ def suits(call: Call, value: Any) -> bool:
     except Exception:
         return False
     return True
-
-
-def attempts_allowed(fault: Fault, most: int) -> int:
-    """How many counted attempts an item gets, when the latest ended in this fault."""
-    return min(most, {Fault.REJECTED: 1, Fault.UNFINISHED: 2}.get(fault, most))
-
-
-def conclude(outcome: Outcome, attempt: Attempt) -> None:
-    """Make an attempt the item's latest."""
-    outcome.attempts.append(attempt)
-    outcome.reason = attempt.error
-    if attempt.error is None:
-        outcome.status, outcome.value, outcome.model_version = "answered", attempt.value, attempt.model_version
-        outcome.input_tokens, outcome.output_tokens = attempt.input_tokens, attempt.output_tokens
-        outcome.cost_usd, outcome.seconds = attempt.cost_usd, attempt.seconds
 
 
 def _accept(call: Call, value: Any) -> None:

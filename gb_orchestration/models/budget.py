@@ -58,7 +58,8 @@ class Budget:
                     raise self._cap.reached(usd)
                 self._settled.clear()
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(self._settled.wait(), WAIT_SECONDS)
+                    async with asyncio.timeout(WAIT_SECONDS):  # `wait_for` can swallow a cancellation
+                        await self._settled.wait()
             self._in_flight += 1
             self._reserved += usd
 

@@ -12,9 +12,11 @@ from gb_orchestration.models.budget import Budget, Cap
 from gb_orchestration.models.cache import Found, borrowed, chunks, look_up
 from gb_orchestration.models.calls import Call
 from gb_orchestration.models.journal import Journal
+from gb_orchestration.models.pool import Asking, Pool
 from gb_orchestration.models.profile import Profile
 from gb_orchestration.models.progress import Tally, announce
 from gb_orchestration.store.attempts import Outcome
+from gb_orchestration.store.batches import Batch, open_batches
 from gb_orchestration.store.database import Database
 from gb_orchestration.store.leases import lease
 
@@ -22,7 +24,6 @@ if TYPE_CHECKING:
     from gb_orchestration.models.lane import Lane
 
 TICK_SECONDS = 0.2
-Asking = asyncio.Task[Outcome]
 
 
 class Engine:
@@ -57,7 +58,10 @@ class Engine:
             self.tally.reused += outcome.status != "failed" and not outcome.attempts
             each(outcome)
 
-        pool = _Pool(2 * max(profile.concurrency, 128), count)
+        submitted = open_batches(self._database, self._judging_id)
+        if profile.batch or (submitted and _has_batch_api(profile)):
+            calls = await self._ask_in_batches(profile, calls, submitted, count)
+        pool = Pool(2 * max(profile.concurrency, 128), count)
         try:
             await self._feed(pool, profile, calls, count)
         except GbError as stop:
@@ -77,8 +81,34 @@ class Engine:
         for lane in self._lanes.values():
             await lane.close()
 
+    async def _ask_in_batches(
+        self, profile: Profile, calls: Iterable[Call], submitted: Sequence[Batch], count: Callable[[Outcome], None]
+    ) -> list[Call]:
+        """Returns the calls that are left. What was submitted is collected even if `batch` has been unset since."""
+        if not _has_batch_api(profile):
+            raise GbError(
+                f"{profile.model} has no batch API: only OpenAI's chat models and Anthropic's have one. "
+                "Take `batch` out of its profile."
+            )
+        uncollected = {key for batch in submitted for key in batch.uncollected}
+        wanted: list[Found] = []
+        for chunk in chunks(calls):
+            found = look_up(self._database, self._judging_id, profile, chunk)
+            await self._record_known(found)
+            wanted += [one for one in found if not one.outcome or one.key in uncollected]
+            for one in found:
+                if one.outcome:
+                    count(one.outcome)
+        if not wanted:
+            return []
+        from gb_orchestration.models.batching import Batching
+
+        keys = {one.key for one in wanted}
+        batching = Batching(self._database, self._judging_id, self._caps, profile, self.tally, count)
+        return await batching.ask(wanted, [batch for batch in submitted if not keys.isdisjoint(batch.uncollected)])
+
     async def _feed(
-        self, pool: "_Pool", profile: Profile, calls: Iterable[Call], count: Callable[[Outcome], None]
+        self, pool: Pool, profile: Profile, calls: Iterable[Call], count: Callable[[Outcome], None]
     ) -> None:
         for chunk in chunks(calls):
             found = look_up(self._database, self._judging_id, profile, chunk)
@@ -142,49 +172,6 @@ class Engine:
             await asyncio.sleep(TICK_SECONDS)
 
 
-class _Pool:
-    """A bounded set of running calls, which takes no more once one of them has raised."""
-
-    def __init__(self, size: int, each: Callable[[Outcome], None]) -> None:
-        self.stops: list[BaseException] = []
-        self._each = each
-        self._room = asyncio.Semaphore(size)
-        self._running: set[Asking] = set()
-
-    async def has_room(self) -> bool:
-        if not self.stops:
-            await self._room.acquire()
-        return not self.stops
-
-    def add(self, task: Asking) -> None:
-        self._running.add(task)
-        task.add_done_callback(self._finished)
-
-    def cancel(self) -> None:
-        for task in self._running:
-            task.cancel()
-
-    async def drain(self) -> None:
-        """Requests in flight at a stop are paid for, so they are still waited for and recorded."""
-        try:
-            while self._running:
-                await asyncio.wait(self._running)
-        finally:
-            self.cancel()
-        if self.stops:
-            raise self.stops[0]
-
-    def _finished(self, task: Asking) -> None:
-        self._running.discard(task)
-        self._room.release()
-        try:
-            self._each(task.result())
-        except BaseException as stop:
-            self.stops.append(stop)
-            if not isinstance(stop, GbError):  # no lane knows of it, so they would go on sending
-                self.cancel()
-
-
 @asynccontextmanager
 async def open_engine(
     database: Database, judging_id: int, max_cost: float, tally: Tally, other_caps: Sequence[Cap] = ()
@@ -209,3 +196,7 @@ def unanswered(database: Database, profile: Profile, calls: Iterable[Call]) -> I
             if one.outcome is None and one.key not in seen:
                 seen.add(one.key)
                 yield one.call
+
+
+def _has_batch_api(profile: Profile) -> bool:
+    return profile.provider in ("openai", "anthropic") and profile.resolved_mode != "decisions"

@@ -1,12 +1,11 @@
 """One profile's way to its provider: attempts that are paced, capped and recorded, until an item ends."""
 
 import asyncio
-import random
 import time
 from collections.abc import Sequence
 
 from gb_orchestration.errors import GbError
-from gb_orchestration.models.assessment import Assessed, Assessor, as_call_error, attempts_allowed, conclude
+from gb_orchestration.models.assessment import Assessed, Assessor, as_call_error
 from gb_orchestration.models.budget import Budget, Reservation
 from gb_orchestration.models.calls import Call, CallError, Chat, Fault, Reply
 from gb_orchestration.models.health import Health
@@ -16,41 +15,8 @@ from gb_orchestration.models.prices import largest_usage, required_price
 from gb_orchestration.models.profile import Profile
 from gb_orchestration.models.provider import open_provider
 from gb_orchestration.models.traffic import Traffic, Unpaced
+from gb_orchestration.models.tries import Tries
 from gb_orchestration.store.attempts import Outcome
-
-FIRST_BACKOFF_SECONDS, LONGEST_BACKOFF_SECONDS = 0.25, 30.0
-MOST_REFUSALS_WHILE_OTHERS_PASS = 20
-
-
-class Tries:
-    """One item's attempts so far, and whether it gets another."""
-
-    def __init__(self, call: Call, key: str, most: int) -> None:
-        self.outcome = Outcome(call.stage, call.item, "failed", key)
-        self.ended = False
-        self.wait_seconds = 0.0
-        self._most = most
-        self._failures = self._passed_over = self._replies_seen = 0
-
-    def add(self, assessed: Assessed, replies: int) -> None:
-        """Take in an attempt. `replies` counts those that the provider has given to any item."""
-        conclude(self.outcome, assessed.attempt)
-        failure = assessed.failure
-        if failure is None:
-            self.ended = True
-            return
-        self.wait_seconds = failure.retry_after or 0.0
-        if failure.fault is Fault.THROTTLED:
-            # A request that is too large for a token limit is refused for ever, while the rest get through.
-            self._passed_over += replies > self._replies_seen
-            self._replies_seen = replies
-            self.ended = self._passed_over >= MOST_REFUSALS_WHILE_OTHERS_PASS
-        elif failure.fault not in (Fault.QUOTA, Fault.SETUP):  # those are not the item's fault
-            if failure.fault is Fault.OUTAGE:
-                backoff = min(LONGEST_BACKOFF_SECONDS, FIRST_BACKOFF_SECONDS * 2**self._failures)
-                self.wait_seconds = max(self.wait_seconds, backoff * random.uniform(0.5, 1))
-            self._failures += 1
-            self.ended = self._failures >= attempts_allowed(failure.fault, self._most)
 
 
 class Lane:
@@ -59,7 +25,7 @@ class Lane:
     def __init__(self, profile: Profile, journal: Journal, budgets: Sequence[Budget]) -> None:
         self._profile = profile
         self._journal = journal
-        self._price = required_price(profile)
+        self._price = required_price(profile.model_copy(update={"batch": False}))  # a single request pays in full
         self._budgets = budgets if self._price and not self._price.is_free else ()
         self._assessor = Assessor(self._price, profile.api_key())
         self._provider = open_provider(profile)

@@ -4,14 +4,12 @@ import math
 from collections import deque
 
 # These are tuned together in the simulation that the tests run.
-FIRST_CUT, LEAST_CUT = 0.92, 0.95
-FIRST_GAIN, GAIN_KEPT, LEAST_GAIN = 0.15, 0.15, 0.002
+FIRST_CUT, LEAST_CUT = 0.92, 0.93
+FIRST_GAIN, GAIN_KEPT, LEAST_GAIN = 0.12, 0.15, 0.002
 BOLD_GAIN, BOLD_SECONDS, BOLD_ANSWERS = 0.15, 8.0, 350.0
 SHORTEST_SPAN, LONGEST_SPAN = 0.4, 1.15
 FIRST_PAUSE, SHORTEST_PAUSE, LONGEST_PAUSE = 0.7, 0.03, 5.0
-FUTILE_CUTS, HEAVY_SHARE, SHARE_MEMORY = 16, 0.35, 30
-REST = 0.66
-PLUS = 0.5
+FUTILE_CUTS, FUTILE_FALL, HEAVY_SHARE, SHARE_MEMORY = 14, 0.35, 0.35, 30
 
 
 class Pace:
@@ -25,7 +23,7 @@ class Pace:
         self._cut_at = -math.inf
         self._answers_since_cut = 0
         self._pause = self._refused_share = 0.0
-        self._falling: list[float] = []
+        self._light_cuts: list[float] = []  # the rate after each cut since refusals were last heavy
         self._refusals_are_chance = False
 
     def sent(self, now: float) -> None:
@@ -53,7 +51,7 @@ class Pace:
             self._pause = max(FIRST_PAUSE, retry_after or 0)  # what the start used up has to come back
         elif self._passed_before(sent_at, sent_at - self._cut_at):
             self._fall(sent_at)
-            self._pause = max(SHORTEST_PAUSE, REST / self.rate)
+            self._pause = max(SHORTEST_PAUSE, 0.66 / self.rate)
         else:  # nothing gets through, so the others wait as long as this one
             self._pause = min(LONGEST_PAUSE, 2 * self._pause)
             if self._pause > FIRST_PAUSE:
@@ -64,13 +62,12 @@ class Pace:
         span = min(sent_at - self._cut_at, max(LONGEST_SPAN, 4 / self.rate))
         self.rate *= LEAST_CUT
         if span > SHORTEST_SPAN:
-            self.rate = min(self.rate, (self._passed_before(sent_at, span) + PLUS) / span)
+            self.rate = min(self.rate, (self._passed_before(sent_at, span) + 0.5) / span)
             self._gain = max(LEAST_GAIN, self._gain * GAIN_KEPT)
-        still_falling = self._falling and self.rate < self._falling[-1] and self._refused_share < HEAVY_SHARE
-        self._falling = [*self._falling, self.rate] if still_falling else [self.rate]
+        self._light_cuts = [*self._light_cuts[-50:], self.rate] if self._refused_share < HEAVY_SHARE else []
         # Some gateways refuse a few requests at any rate. Slowing down for those would never end.
-        if len(self._falling) > FUTILE_CUTS:
-            self.rate, self._gain, self._refusals_are_chance = self._falling[0], 1.0, True
+        if len(self._light_cuts) >= FUTILE_CUTS and self.rate < FUTILE_FALL * max(self._light_cuts):
+            self._gain, self._refusals_are_chance, self._light_cuts = 1.0, True, []
 
     def _passed_before(self, moment: float, seconds: float) -> int:
         return sum(moment - seconds < sent_at < moment for sent_at in self._passed)

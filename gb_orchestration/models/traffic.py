@@ -52,7 +52,6 @@ class Traffic:
 
     def end(self, turn: Turn, now: float, exchange: Exchange | None, failure: CallError | None) -> None:
         """Learn from how a request ended. With no exchange, it was never sent or was dropped."""
-        self._window.ended(self._in_flight)
         if exchange:
             self._learn(turn, now, failure)
             if exchange.usage:
@@ -64,12 +63,14 @@ class Traffic:
 
     def _learn(self, turn: Turn, now: float, failure: CallError | None) -> None:
         if failure and failure.fault is Fault.THROTTLED:
+            self._window.replied(self._in_flight)
             self._pace.refused(turn.sent_at, now, failure.retry_after)
         elif failure and failure.fault is Fault.OUTAGE:
             self._failures_in_a_row += 1
             self._window.failed(turn.sent_at, now, self._in_flight)
         else:
             self._failures_in_a_row = 0
+            self._window.replied(self._in_flight)
             self._window.answered(now - turn.sent_at, now)
             self._pace.answered(turn.sent_at)
 

@@ -6,12 +6,12 @@ PROBE_SECONDS = 0.5
 DOUBLING_SECONDS, MOST_UNANSWERED = 1 / 6, 64
 ENOUGH_FOR_A_QUICK_SERVER, QUICK_SECONDS = 48, 0.02
 SWAMPED_SHARE, SHARE_MEMORY = 0.35, 40
-LEAST_HASTE, HASTE_SECONDS = 0.5, 0.5
+GROWTH_DOUBLING_SECONDS = 0.25
 CROWD = 10
 
 
 class Window:
-    """Doubles with each round trip, and shrinks when the server queues requests, drops them or fails on many."""
+    """Grows with each answer, and shrinks when the server queues requests, drops them or fails on many."""
 
     def __init__(self, most: int, timeout: float) -> None:
         self.size = 1.0
@@ -40,7 +40,7 @@ class Window:
         """Failures are weighed against requests sent, because they often come back sooner than answers."""
         self._failing_share -= self._failing_share / SHARE_MEMORY
 
-    def ended(self, in_flight: int) -> None:
+    def replied(self, in_flight: int) -> None:
         """Hand over from the clock to the replies."""
         if self._probing:
             self._probing, self.size = False, float(in_flight)
@@ -55,9 +55,13 @@ class Window:
         if queued > 0.4:
             self.size = max(1.0, self.size - 0.5)
         elif queued < 0.2 and not own_queue:
-            # Doubling within every short round trip would overshoot a rate limit before its refusals came back.
-            haste = 1.0 if self.fastest < QUICK_SECONDS else min(1.0, max(LEAST_HASTE, seconds / HASTE_SECONDS))
-            self.size = min(self._most, self.size + self._step * haste)
+            self.size = min(self._most, self.size + self._step * self._growth())
+
+    def _growth(self) -> float:
+        """Doubling in every short round trip would overshoot a rate limit before its refusals came back."""
+        if self.fastest < QUICK_SECONDS or self.fastest > 1 or self.size >= MOST_UNANSWERED:
+            return 1.0
+        return min(3.0, max(0.5, math.pow(2, self.fastest / GROWTH_DOUBLING_SECONDS) - 1))
 
     def failed(self, sent_at: float, now: float, in_flight: int) -> None:
         """Shrink after a timeout, or once server errors are too many to be chance."""
@@ -67,8 +71,12 @@ class Window:
         timed_out = now - sent_at >= 0.99 * self._timeout
         if timed_out and self._answered_at < sent_at:
             if in_flight >= CROWD:  # it is swamped or it hangs, and one request alone will tell which
-                self.size, self._cut_at = 1.0, now
+                self._cut(1.0, now)
         elif timed_out:
-            self.size, self._cut_at = max(1.0, self.size / 2), now
+            self._cut(self.size / 2, now)
         elif self._failing_share > SWAMPED_SHARE:
-            self.size, self._cut_at, self._step = max(1.0, min(self.size, in_flight) * 0.7), now, 0.0
+            self._cut(0.7 * (in_flight if self._probing else min(self.size, in_flight)), now)
+            self._step = 0.0
+
+    def _cut(self, size: float, now: float) -> None:
+        self.size, self._cut_at, self._probing = max(1.0, size), now, False

@@ -1,4 +1,4 @@
-"""Drives the engine as an eval would. As a program: `-m tests.models.harness DATABASE_URL PROFILE_JSON FIRST COUNT MAX_COST`."""
+"""Drives the engine as an eval would. `Judged.start` runs this module as a program."""
 
 import json
 import os
@@ -17,6 +17,7 @@ from gb_orchestration.models.questions import Question
 from gb_orchestration.store import attempts
 from gb_orchestration.store.database import Database
 from gb_orchestration.store.runs import add_judging
+from tests.fakes.answers import default_judge
 
 QUESTIONS = {"correct": Question(type="noul", instructions="Is it right?")}
 
@@ -31,6 +32,15 @@ def calls(count, first=0):
 
 def number_of(request):
     return int(request.state["n"])
+
+
+def values(outcomes):
+    return {item: one.value for item, one in outcomes.items()}
+
+
+def expected(count, method="native"):
+    wanted = {n: default_judge({"n": f"{n:06}"}, "correct", QUESTIONS["correct"].wire) for n in range(count)}
+    return {str(n): {"correct": {"p": [p["false"], p["true"]], "method": method}} for n, p in wanted.items()}
 
 
 class Judged:

@@ -12,18 +12,9 @@ from gb_orchestration.models.engine import unanswered
 from gb_orchestration.models.loop import run_async
 from gb_orchestration.models.profile import Profile
 from gb_orchestration.models.questions import InvalidAnswer, Question
-from tests.fakes.provider import DROP, EMPTY, HANG, Said, Status, default_judge
+from tests.fakes.provider import DROP, EMPTY, HANG, Said, Status
 from tests.folder import wait_until
-from tests.models.harness import QUESTIONS, Judged, call, calls, number_of
-
-
-def values(outcomes):
-    return {item: one.value for item, one in outcomes.items()}
-
-
-def expected(count):
-    wanted = {n: default_judge({"n": f"{n:06}"}, "correct", QUESTIONS["correct"].wire) for n in range(count)}
-    return {str(n): {"correct": {"p": [p["false"], p["true"]], "method": "native"}} for n, p in wanted.items()}
+from tests.models.harness import QUESTIONS, Judged, call, calls, expected, number_of, values
 
 
 def test_each_item_is_asked_once_and_a_second_run_needs_no_request_or_key(fake, judged):
