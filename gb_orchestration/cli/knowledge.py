@@ -2,6 +2,8 @@
 
 import contextlib
 import sys
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -86,8 +88,6 @@ def _list_cases(project: "Project", wanted: list[str], as_json: bool) -> None:
 
 
 def _plan(project: "Project", variant: "Variant") -> "Plan":
-    from dataclasses import replace
-
     from gb_orchestration.knowledge.variants import make_plan
     from gb_orchestration.memory.stages import default_profile
 
@@ -99,7 +99,7 @@ def _plan(project: "Project", variant: "Variant") -> "Plan":
     return make_plan(project, variant)
 
 
-def _run(project: "Project", judging: "Judging", config: dict[str, object]) -> None:
+def _run(project: "Project", judging: "Judging", config: Mapping[str, object]) -> None:
     from gb_orchestration.automation.knowledge import run_knowledge
     from gb_orchestration.cli.progress import progress_bar
 

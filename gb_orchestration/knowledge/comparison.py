@@ -11,8 +11,8 @@ from gb_orchestration.stats.intervals import Estimate, paired_difference
 from gb_orchestration.store.database import Database
 from gb_orchestration.store.runs import get_run, list_judgings, update_judging
 
-# With two dozen cases, even two variants that agree on all of them are only shown to be within 14 points.
-MARGIN = 0.15
+# On the built-in cases, even two variants that agree throughout are only shown to be within 16 points.
+MARGIN = 0.2
 
 Trial = tuple[str, tuple[str, ...]]  # a case, and the checks of it that were skipped
 

@@ -1,7 +1,7 @@
 """How each attempt at a case ended, and a variant's figures."""
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, Self
 
@@ -40,7 +40,7 @@ class Result:
     def of(cls, stored: dict[str, Any]) -> Self:
         """A result from its JSON."""
         stages = {stage: StageTotal(**total) for stage, total in stored["stages"].items()}
-        return cls(**stored | {"checks": [Check(**check) for check in stored["checks"]], "stages": stages})
+        return replace(cls(**stored), checks=[Check(**check) for check in stored["checks"]], stages=stages)
 
     @property
     def title(self) -> str:

@@ -49,12 +49,17 @@ class Asker:
         messages = [{"role": "system", "content": PROMPTS[stage]}, {"role": "user", "content": text}]
         chat = Chat(messages, SCHEMAS.get(stage), MAX_TOKENS.get(stage, 4096), web_search=stage == "web_search")
         call = Call(stage, item, chat, lambda reply: read(reply["text"]), salt=f"{models.judging_id}/{item}")
-        outcome = await models.engine.ask(models.profiles[stage], call)
-        attempts = outcome.attempts or trace(models.database, models.judging_id, stage, [item])[item]
-        for message in messages:
-            self.trajectory.add(message["role"], message["content"], stage, attempts[0].created_at)
-        for attempt in attempts:
-            self._record(stage, attempt)
+        try:
+            outcome = await models.engine.ask(models.profiles[stage], call)
+        finally:
+            # The journal also has the attempts from before a resume, and those that a stop cut short.
+            attempts = trace(models.database, models.judging_id, stage, [item])[item]
+            for message in messages:
+                self.trajectory.add(
+                    message["role"], message["content"], stage, attempts[0].created_at if attempts else None
+                )
+            for attempt in attempts:
+                self._record(stage, attempt)
         if outcome.status != "answered":
             raise CallFailed(f"{stage} got no usable reply from {models.profiles[stage].model}: {outcome.reason}")
         return read(outcome.value["text"]), outcome.value.get("searches", [])

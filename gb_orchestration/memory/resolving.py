@@ -32,8 +32,6 @@ def add(dataset: Dataset, found: Extraction, artifact_id: int, reported_at: str)
     for edge in found.edges:
         source, target = dataset.entity(edge.source), dataset.entity(edge.target)
         entities += [source, target]
-        # A start after the end is the model's guess from the reference time. The end is what the text said.
-        backwards = edge.valid_at and edge.invalid_at and edge.valid_at > edge.invalid_at
         report = Report(
             len(dataset.reports) + 1,
             source.id,
@@ -41,7 +39,7 @@ def add(dataset: Dataset, found: Extraction, artifact_id: int, reported_at: str)
             target.id,
             edge.description or f"{source.name} {edge.relation} {target.name}.",
             reported_at,
-            None if backwards else edge.valid_at,
+            edge.valid_at,
             edge.invalid_at,
             artifact_id,
             stamp(),

@@ -35,7 +35,10 @@ class Report:
     @property
     def start(self) -> str | None:
         """The earliest time that it shows the fact to be true. A fact that had ended may give none."""
-        return self.stated_start or (None if self.has_ended else self.reported_at)
+        # A start after the end is a model's guess from the reference time. The end is what the text said.
+        if self.stated_start and self.stated_start <= (self.stated_end or self.stated_start):
+            return self.stated_start
+        return None if self.has_ended else self.reported_at
 
 
 @dataclass

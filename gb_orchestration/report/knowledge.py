@@ -22,12 +22,12 @@ def recommendation(experiment: Experiment) -> str | None:
     if (choice := choose(experiment)) is None:
         return None
     best, margin = choice.best, f"{100 * experiment.margin:g} points"
-    lead = f"No variant passed more of the {choice.cases} shared cases than {best}."
+    lead = f"No variant beat {best} on the {choice.cases} shared cases."
     if choice.cheapest is None:
         return f"{lead} The cheapest within {margin} of it cannot be named, since a cost is unknown."
     cost = dollars(choice.costs[choice.cheapest])
     if choice.cheapest == best:
-        return f"{lead} At {cost} a round, it is also the cheapest that is shown to be within {margin} of that."
+        return f"{lead} At {cost} a round, it is also the cheapest that is shown to be within {margin} of the best."
     return (
         f"{lead} {choice.cheapest} is the cheapest that is shown to be within {margin} of it: "
         f"{cost} a round, against {dollars(choice.costs[best])}."

@@ -39,9 +39,10 @@ def print_variant(database: Database, experiment: Experiment, variant: VariantRe
         ]
         print_table(["Variant", "Passed", "Pass rate", "Flaky cases", "Cost"], rows, "Latest variants")
     compared = against_baseline(experiment, variant)
+    finding = compared.sentence if compared else None
     flaky = f"Flaky: {', '.join(variant.flaky)}." if variant.flaky else None
     say(f"\n{variant.headline} Cost: {dollars(variant.cost_usd)}.")
-    for line in filter(None, [flaky, *warnings(variant), compared and compared.sentence, recommendation(experiment)]):
+    for line in filter(None, [flaky, *warnings(variant), finding, recommendation(experiment)]):
         say(line)
 
 

@@ -17,7 +17,8 @@ memory_datasets = sa.Table(
 def read_dataset(database: Database, user_id: str, name: str) -> bytes | None:
     """A dataset's JSON, if it exists."""
     with database.read() as connection:
-        return connection.scalar(sa.select(memory_datasets.c.content).filter_by(user_id=user_id, name=name))
+        found = connection.execute(memory_datasets.select().filter_by(user_id=user_id, name=name)).first()
+    return None if found is None else bytes(found.content)
 
 
 def write_dataset(database: Database, user_id: str, name: str, content: bytes) -> None:
