@@ -1,6 +1,6 @@
 """Builds an asset for each stage of a workflow."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 import dagster as dg
@@ -11,7 +11,7 @@ from gb_orchestration.assets.metadata import cost_metadata, table_metadata
 from gb_orchestration.assets.partitions import run_and_judge
 from gb_orchestration.assets.steps import backfilled_judges, step, swept_in_by_backfill
 from gb_orchestration.errors import GbError
-from gb_orchestration.grading.answers import read_answers
+from gb_orchestration.grading.answers import Answers, read_answers
 from gb_orchestration.grading.judges import attach_judge, changes_from_parent
 from gb_orchestration.grading.plan import Plan
 from gb_orchestration.grading.results import mixtures
@@ -79,7 +79,6 @@ def _evaluate_asset(workflow_name: str, defined: Stage, options: dict[str, Any])
         COVERAGE, asset=options["key"], partitions_def=PARTITIONS.both, description="Every item has an answer."
     )
 
-    @dg.asset(**options, check_specs=[check], description="The judge's answers to this stage's questions.")
     def evaluate(context: dg.AssetExecutionContext, config: ScopeConfig, judge: JudgeResource) -> Iterator[Any]:
         from gb_orchestration.grading.frames import stage_frame
 
@@ -97,11 +96,12 @@ def _evaluate_asset(workflow_name: str, defined: Stage, options: dict[str, Any])
             yield dg.Output(frame, metadata=metadata | ({"warnings": " ".join(mixed)} if mixed else {}))
             yield _coverage_result(coverage)
 
-    return evaluate
+    return _asset(
+        evaluate, **options, check_specs=[check], description="The judge's answers to this stage's questions."
+    )
 
 
 def _group_asset(workflow_name: str, defined: Stage, options: dict[str, Any]) -> dg.AssetsDefinition:
-    @dg.asset(**options, description="Each task's responses in pairs, with their grades. No model is called.")
     def group(context: dg.AssetExecutionContext, judge: JudgeResource) -> Iterator[Any]:
         from gb_orchestration.grading.frames import group_frame
 
@@ -112,7 +112,8 @@ def _group_asset(workflow_name: str, defined: Stage, options: dict[str, Any]) ->
             _, key = run_and_judge(context.partition_key)
             judging = next(iter(list_judgings(database, "grading", run.name, key)), None)
             judging = judging or attach_judge(project, database, run, judge.choice(key), {})[0]
-            plan, grades = Plan.of(run, judging.manifest), {}
+            plan = Plan.of(run, judging.manifest)
+            grades: dict[str, Answers] = {}
             for stage in run.workflow.evaluated:
                 if not run.workflow.on_pairs(stage):
                     grades |= read_answers(database, judging.id, plan, stage)
@@ -121,7 +122,12 @@ def _group_asset(workflow_name: str, defined: Stage, options: dict[str, Any]) ->
             counts = {"pairs": pairs, "unpaired": len(frame) - pairs}
             yield dg.Output(frame, metadata=table_metadata(frame) | counts | _manifest_metadata(database, judging))
 
-    return group
+    return _asset(group, **options, description="Each task's responses in pairs, with their grades.")
+
+
+def _asset(compute: Callable[..., Iterator[Any]], **options: Any) -> dg.AssetsDefinition:
+    asset: dg.AssetsDefinition = dg.asset(**options)(compute)
+    return asset
 
 
 def _to_work_on(

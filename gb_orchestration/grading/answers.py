@@ -71,7 +71,7 @@ class Answers:
     def verdicts(self) -> NDArray[np.object_]:
         """The likeliest label of each row, or None. A and B equally likely is a tie, not the first option."""
         labels = self.question.labels
-        verdicts = np.array(labels, dtype=object)[np.nan_to_num(self.p).argmax(axis=1)]
+        verdicts: NDArray[np.object_] = np.array(labels, dtype=object)[np.nan_to_num(self.p).argmax(axis=1)]
         if picks_a_side(self.question) and "tie" in labels:
             top = self.p.max(axis=1) - 1e-12
             level = (self.p[:, [labels.index("A"), labels.index("B")]] >= top[:, None]).all(axis=1)
@@ -158,8 +158,8 @@ def _map_back(answers: Answers, a_first: NDArray[np.bool_]) -> None:
     answers.a_first = a_first
     if picks_a_side(answers.question):
         a, b = (answers.question.labels.index(side) for side in "AB")
-        swapped = np.flatnonzero(~a_first)
-        answers.p[np.ix_(swapped, [a, b])] = answers.p[np.ix_(swapped, [b, a])]
+        swapped = np.flatnonzero(~a_first)[:, None]
+        answers.p[swapped, [a, b]] = answers.p[swapped, [b, a]]
 
 
 def _mean(first: Answers, second: Answers) -> Answers:

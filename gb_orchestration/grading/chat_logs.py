@@ -41,9 +41,10 @@ def _content(turn: dict[str, Any], where: str) -> str:
     content = turn.get("content")
     texts = []
     for part in [*(content if isinstance(content, list) else [content]), turn.get("refusal"), turn.get("tool_calls")]:
-        kind = as_text(part.get("type")) if isinstance(part, dict) else ""
+        fields = part if isinstance(part, dict) else {}
+        kind = as_text(fields.get("type"))
         if any(medium in kind for medium in ("image", "audio", "file", "document")):
             raise GbError(f"{where}: a turn holds a part of type {kind}, and judges read text only. Remove the row.")
         if "thinking" not in kind:
-            texts.append(as_text(part.get("text") if kind.endswith("text") else part or None))
+            texts.append(as_text(fields.get("text") if kind.endswith("text") else part or None))
     return "\n".join(filter(None, texts))

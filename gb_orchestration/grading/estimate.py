@@ -7,8 +7,9 @@ from gb_orchestration.grading.generation import contestant_profile, generation_c
 from gb_orchestration.grading.judges import ScopeChanges, check_ready
 from gb_orchestration.grading.run import GradingRun, Snapshot
 from gb_orchestration.grading.tasks import Response, Task
+from gb_orchestration.models.cache import chunks, look_up
 from gb_orchestration.models.calls import Call
-from gb_orchestration.models.engine import look_up, unanswered
+from gb_orchestration.models.engine import unanswered
 from gb_orchestration.models.pinning import JudgeChoice
 from gb_orchestration.models.prices import likely_usage, price_of, requests_for
 from gb_orchestration.models.profile import Profile
@@ -16,7 +17,6 @@ from gb_orchestration.project import Project
 from gb_orchestration.store.database import Database, open_database
 
 TYPICAL_RESPONSE = "word " * 300
-_LOOKUP_SIZE = 500
 
 
 @dataclass(frozen=True)
@@ -62,8 +62,8 @@ def _with_likely_responses(database: Database, run: GradingRun, writers: dict[st
     calls = list(generation_calls(run.snapshot.tasks))
     texts = {}
     for model, profile in writers.items():
-        for start in range(0, len(calls), _LOOKUP_SIZE):
-            for call, key, known, _ in look_up(database, None, profile, calls[start : start + _LOOKUP_SIZE]):
+        for chunk in chunks(calls):
+            for call, key, known, _ in look_up(database, None, profile, chunk):
                 texts[int(call.item), model] = known.value["text"] if known else f"{key} {TYPICAL_RESPONSE}"
 
     def filled(position: int, task: Task) -> Task:

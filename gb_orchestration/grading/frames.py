@@ -54,7 +54,7 @@ def judge_columns(judge: JudgeResults) -> Columns:
     """One judge's columns of the export, without its name."""
     graded = _answer_columns({name: one for name, one in judge.answers.items() if not one.on_pairs})
     if judge.passed is not None:
-        graded["passed"] = pd.array(judge.passed, dtype="boolean")
+        graded["passed"] = pd.Series(judge.passed).astype("boolean").array
     compared = _answer_columns({name: one for name, one in judge.answers.items() if one.on_pairs})
     if judge.plan.profile is None or judge.plan.by_entailment:
         compared.pop("shown_first", None)

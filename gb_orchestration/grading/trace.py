@@ -39,7 +39,7 @@ def trace_task(database: Database, run: GradingRun, task_id: str) -> list[Traced
         first = ", ".join(excerpt(task.id) for task in snapshot.tasks[:3])
         raise GbError(f"Run {run.name} has no task {excerpt(task_id)}. Its first ids are {first}.")
     responses = {str(row): snapshot.responses[row].model for row in _rows(snapshot.response_task, position)}
-    pairs = {}
+    pairs: dict[str, str] = {}
     for row in _rows(snapshot.pair_task, position):
         if snapshot.pairs[row][1] != UNPAIRED:
             a, b = (snapshot.responses[side].model for side in snapshot.pairs[row])

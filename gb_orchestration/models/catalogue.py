@@ -61,7 +61,7 @@ def typed_overrides(written: Mapping[str, str]) -> dict[str, Any]:
     if unknown := [name for name in written if name not in Profile.model_fields]:
         raise GbError(f"A profile has no field {unknown[0]!r}. Its fields are {', '.join(Profile.model_fields)}.")
     fields: dict[str, Any] = {name: (Profile.model_fields[name].annotation, ...) for name in written}
-    return validate(create_model("Overrides", **fields), dict(written), "--set").model_dump()
+    return dict(validate(create_model("Overrides", **fields), dict(written), "--set"))
 
 
 def usable_with_keys(project: Project) -> list[str]:

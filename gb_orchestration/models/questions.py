@@ -98,7 +98,7 @@ def _checked(name: str, question: Question, answer: Answer) -> dict[str, Any]:
     rounding = min(0.1, 0.0151 + 0.005 * len(labels))
     if abs(sum(probabilities) - 1) > rounding:
         raise InvalidAnswer(f"the probabilities of {name} add up to {sum(probabilities):.3g}")
-    stored = {"p": probabilities, "method": answer.method}
+    stored: dict[str, Any] = {"p": probabilities, "method": answer.method}
     if question.type != "noul":
         stated = _is_probability(answer.confidence)
         stored["confidence"] = answer.confidence if stated else _confidence(question, probabilities)
