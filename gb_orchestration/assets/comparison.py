@@ -101,7 +101,6 @@ def _metadata(verdict: "Verdict") -> dict[str, Any]:
 
 def _gate_result(verdict: "Verdict", config: GateConfig) -> dg.AssetCheckResult:
     from gb_orchestration.grading.verdict.gate import Rule, apply_gate
-    from gb_orchestration.report.wording import markdown_text
 
     # A failure is an error only where somebody has said which model is the candidate.
     severity = dg.AssetCheckSeverity.ERROR if config.candidate or config.baseline else dg.AssetCheckSeverity.WARN
@@ -114,8 +113,10 @@ def _gate_result(verdict: "Verdict", config: GateConfig) -> dg.AssetCheckResult:
             raise GbError("The run has one model, so there is nothing to compare.")
         gate = apply_gate(verdict, rule)
     except GbError as error:
-        return dg.AssetCheckResult(passed=False, severity=severity, description=markdown_text(str(error)))
-    metadata = {"candidate": rule.candidate, "baseline": rule.baseline, "reasons": " ".join(gate.reasons)}
-    return dg.AssetCheckResult(
-        passed=gate.passed, severity=severity, description=markdown_text(gate.sentence), metadata=metadata
-    )
+        return dg.AssetCheckResult(passed=False, severity=severity, metadata={"outcome": str(error)})
+    metadata = {
+        "outcome": " ".join([gate.sentence, *gate.reasons]),
+        "candidate": rule.candidate,
+        "baseline": rule.baseline,
+    }
+    return dg.AssetCheckResult(passed=gate.passed, severity=severity, metadata=metadata)

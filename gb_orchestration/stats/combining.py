@@ -8,16 +8,16 @@ import numpy as np
 from scipy.special import stdtrit
 
 from gb_orchestration.stats.intervals import Estimate
-from gb_orchestration.stats.sampling import TAIL, t_quantile
+from gb_orchestration.stats.sampling import TAIL, UNIT, Bounds, t_quantile
 
 
-def one_of_many(rate: Estimate, comparisons: int) -> Estimate:
-    """A rate's interval, widened so that all of `comparisons` such intervals hold at once (Bonferroni)."""
+def one_of_many(rate: Estimate, comparisons: int, bounds: Bounds = UNIT) -> Estimate:
+    """An interval, widened so that all of `comparisons` such intervals hold at once (Bonferroni)."""
     if comparisons == 1 or rate.se is None:
         return rate
     stretch = float(stdtrit(rate.clusters - 1, 1 - TAIL / comparisons)) / t_quantile(rate.clusters - 1)
     low, high = (rate.value + stretch * (end - rate.value) for end in (rate.low, rate.high))
-    return replace(rate, low=max(low, 0.0), high=min(high, 1.0))
+    return replace(rate, low=max(low, bounds[0]), high=min(high, bounds[1]))
 
 
 def stratified(rates: Sequence[Estimate], sizes: Sequence[int], independent: bool = True) -> Estimate:

@@ -13,6 +13,7 @@ from gb_orchestration.grading.verdict.figures import CHECKS, PASSED, PREFERENCE,
 from gb_orchestration.grading.verdict.grades import Measure
 from gb_orchestration.grading.verdict.overlap import Overlap
 from gb_orchestration.grading.verdict.sentences import counted, span
+from gb_orchestration.stats.combining import one_of_many
 
 WIN_RATE = "win rate"
 LEVELS_WORSE = 1.0
@@ -142,8 +143,10 @@ def _sentence(overlap: Overlap, changes: list[Change], worse: list[WorseTask]) -
         return f"{start}, nothing can be compared: the two runs share {lacking}."
     count = len({one.task_id for one in worse})
     tally = f"{start}, {count:,} of {counted(overlap.shared, 'shared task')} got worse"
-    if not (moved := [one for one in changes if one.paired.difference.excludes(0)]):
-        return f"{tally}, and no figure has moved beyond its 95% interval."
+    # Among many figures, one would often move by chance.
+    moved = [one for one in changes if one_of_many(one.paired.difference, len(changes), (-np.inf, np.inf)).excludes(0)]
+    if not moved:
+        return f"{tally}, and no overall figure has moved by more than chance would explain."
     # A model's own fall says more than a win rate, whose fall is also the rival's rise.
     most = min(
         moved,

@@ -58,7 +58,7 @@ def _review(database: Database, name: str, version: str | None) -> Review:
         sentence=sentence,
         lead=lead.name if lead else None,
         judges_disagree=disagree,
-        notes=list(caveats.run_notes(run, layout, generation)),
+        notes=list(caveats.run_notes(run, layout, labels, generation)),
         tasks=len(run.snapshot.tasks),
         models=run.snapshot.models,
         snapshot=run.manifest["snapshot"],

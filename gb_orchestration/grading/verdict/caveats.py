@@ -6,6 +6,7 @@ import numpy as np
 
 from gb_orchestration.grading.answers import Status
 from gb_orchestration.grading.generation import Contestant
+from gb_orchestration.grading.labels import HumanLabels
 from gb_orchestration.grading.results import JudgeResults, mixtures
 from gb_orchestration.grading.run import GradingRun
 from gb_orchestration.grading.verdict.defaults import MIN_COVERAGE
@@ -19,7 +20,7 @@ PAIRS_NAMED = 3
 MOSTLY_TIES = 0.9
 
 
-def run_notes(run: GradingRun, layout: Layout, generation: Sequence[Contestant]) -> Iterator[str]:
+def run_notes(run: GradingRun, layout: Layout, labels: HumanLabels, generation: Sequence[Contestant]) -> Iterator[str]:
     """What is true of the run under any judge."""
     yield from run.manifest["notes"]
     for one in generation:
@@ -30,6 +31,8 @@ def run_notes(run: GradingRun, layout: Layout, generation: Sequence[Contestant])
     tasks, prompts = len(run.snapshot.tasks), int(layout.response_cluster.max()) + 1
     if prompts < tasks:
         yield f"The {tasks:,} tasks have {counted(prompts, 'distinct prompt')}. Intervals count each prompt once."
+    if 0 < (sampled := sum(len(one.population) for one in labels.samples)) < (pairs := int(layout.comparable.sum())):
+        yield f"The random labels were drawn from {sampled:,} of the {pairs:,} pairs, and check a judge only on those."
     if mirrored := int((layout.comparable & (layout.model[layout.a] == layout.model[layout.b])).sum()):
         yield f"Win rates leave out {counted(mirrored, 'pair')} with the same model on both sides."
 
@@ -50,7 +53,7 @@ def judge_caveats(
     if rival := _contestant(judge, layout.snapshot.models, generation):
         yield f"The judge {name} is also a contestant, as {rival}, and judges tend to favour their own responses."
     if "derived" in verdict.methods:
-        yield f"{name} does not compare responses: its preference is derived from `correct` and the code checks."
+        yield f"{name} does not compare responses: its preference is derived from correctness and the code checks."
     if verdict.model is None and card.first_slot is None and any(one.n for one in verdict.pairs):
         yield f"{name} was imported with one order, so any position bias is unmeasured and is inside its win rate."
     yield from _against_checks(layout, judge, name)
@@ -58,6 +61,10 @@ def judge_caveats(
     yield from about_pairs[:PAIRS_NAMED]
     if len(about_pairs) > PAIRS_NAMED:
         yield f"{name} has {counted(len(about_pairs) - PAIRS_NAMED, 'more remark')} like these: see its win rates."
+    if verdict.human and (raw := [one for one in verdict.pairs if one.decided_by and not one.corrected]):
+        more = f" Nor is it for {counted(len(raw) - 1, 'other pair')} of models." * (len(raw) > 1)
+        pair = " and ".join(raw[0].models)
+        yield f"The win rate under {name} is not corrected by people for {pair}: {raw[0].why_not_corrected}.{more}"
     if verdict.ratings and len(verdict.ratings) > 1:
         yield f"{name} rates {len(verdict.ratings)} groups of models that never met, whose ratings cannot be compared."
 
@@ -65,7 +72,7 @@ def judge_caveats(
 def _position_mend(card: ReportCard) -> str:
     if card.order_agreement:
         return f"Its verdict flips with the order on {1 - card.order_agreement.value:.1%} of pairs; both are averaged."
-    return "The order is balanced, so this pulls win rates towards 50%. --both-orders counts the flips."
+    return "A coin sets the order, so this pulls win rates towards 50%. --both-orders counts the flips."
 
 
 def _unanswered(name: str, judge: JudgeResults) -> Iterator[str]:
@@ -114,8 +121,6 @@ def _about_pair(verdict: JudgeVerdict, one: Matchup) -> Iterator[str]:
         kind_to = one.models[one.win_rate.value < one.corrected.win_rate.value]
         alone = f"alone, it gives {first} {one.win_rate.value:.1%} against {second}"
         yield f"{name} is kinder to {kind_to} than people are: {alone}."
-    if verdict.human and not one.corrected:
-        yield f"The win rate of {first} against {second} under {name} is not corrected: {one.why_not_corrected}."
     controlled, longer = one.length_controlled, verdict.longer_wins
     by_length = controlled and not (controlled.excludes(0.5) and (controlled.value - 0.5) * lead > 0)
     if controlled and by_length and decisive and not one.corrected and longer and longer.low > 0.5:

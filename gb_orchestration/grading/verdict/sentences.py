@@ -75,17 +75,21 @@ def lead_judge(judges: Iterable[JudgeVerdict]) -> JudgeVerdict | None:
 
 def run_sentence(lead: JudgeVerdict, judges: Mapping[str, JudgeVerdict]) -> tuple[str, bool]:
     """The lead judge's sentence with the others' dissent, and whether there is any."""
-    dissent, agreeing = [], []
+    dissent, agreeing, opposed = [], [], False
     for judge in judges.values():
         both = [two for two in zip(lead.pairs, judge.pairs, strict=True) if two[0].decided_by and two[1].decided_by]
         if differing := [theirs for ours, theirs in both if ours.finding != theirs.finding]:
-            first, second = differing[0].models
-            more = f", and differs on {counted(len(differing) - 1, 'more pair')}" * (len(differing) > 1)
-            dissent.append(f"{judge.name} finds that {first} {_RELATIONS[differing[0].finding]} {second}{more}")
+            opposite = [theirs for ours, theirs in both if _OPPOSITES.get(ours.finding) is theirs.finding]
+            named, opposed = (opposite or differing)[0], opposed or bool(opposite)
+            first, second = named.models
+            more = f" (and differs on {counted(len(differing) - 1, 'more pair')})" * (len(differing) > 1)
+            dissent.append(f"{judge.name} finds that {first} {_RELATIONS[named.finding]} {second}{more}")
         elif both and judge is not lead:
             agreeing.append(judge.name)
-    if dissent:
+    if opposed:
         return f"The judges disagree: {', '.join(dissent)}, while {_lowered(lead.sentence)}", True
+    if dissent:
+        return f"{lead.sentence[:-1]}; the judges disagree, as {', and '.join(dissent)}.", True
     if agreeing:
         return f"{lead.sentence[:-1]}; {' and '.join(agreeing)} find{'s' * (len(agreeing) == 1)} the same.", False
     return lead.sentence, False

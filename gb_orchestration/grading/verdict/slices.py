@@ -72,9 +72,11 @@ def groupings(review: Review, columns: Sequence[str] = ()) -> list[Grouping]:
 
 
 def slices(review: Review, columns: Sequence[Grouping]) -> list[Slice]:
-    """Each judge's figures for each value. A pair is in a slice when both of its responses are."""
+    """Each trusted judge's figures for each value. A pair is in a slice when both of its responses are."""
     layout, found = review.layout, []
     for name, judge in review.results.judges.items():
+        if review.verdict.judges[name].withheld:
+            continue
         preference, measures = grades.preference_of(judge), grades.measures(layout, judge)
         shares = [question for question, measure in measures.items() if measure.is_share]
         outcomes = [(one, one.for_first(preference.values)) for one in layout.meetings] if preference else []

@@ -12,8 +12,9 @@ from gb_orchestration.stats.intervals import Estimate
 def report_card(judge: JudgeVerdict) -> Table:
     """One judge's cost, leanings and record against people."""
     first_slot, human = percent_interval(judge.first_slot), judge.human
+    versions = ", ".join(judge.model_versions)
     lines = {
-        "Model": ", ".join(judge.model_versions) or judge.model or "imported",
+        "Model": f"{judge.model}\nreported as {versions or 'no version'}" if judge.model else "imported",
         "Probabilities": ", ".join(judge.methods).replace("_", " ") or MISSING,
         "Cost": f"{dollars(judge.cost_usd)}, of which this run spent {dollars(judge.spent_usd)}"
         if judge.model

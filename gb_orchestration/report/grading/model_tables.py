@@ -17,7 +17,7 @@ OPTIONS_SHOWN = 2
 def all_of(verdict: Verdict) -> list[Table]:
     """Every table of the models' figures, the main ones first."""
     choices = [one for judge in verdict.judges.values() for one in options(judge)]
-    tables = [win_rates(verdict), ratings(verdict), model_grades(verdict), *choices]
+    tables = [win_rates(verdict), ratings(verdict), model_grades(verdict), code_checks(verdict), *choices]
     return [*tables, differences(verdict), other_questions(verdict), generation(verdict)]
 
 
@@ -39,9 +39,25 @@ def model_grades(verdict: Verdict) -> Table:
                 # The space keeps a question apart from a header of the same name.
                 cells = {f"{question} ": _grade_cell(one) for question, one in grades.items()}
                 rows.append({"Judge": judge.name, "Model": model} | cells)
-    rows += [{"Judge": "code", "Model": model, CHECKS: _grade_cell(one)} for model, one in verdict.checks.items()]
     note = "A yes-or-no question shows the share judged yes, and a scale starts at 1."
-    return table("Each model", rows, note + " `passed` needs the judge and the code checks." * bool(verdict.checks))
+    return table(
+        "Each model",
+        rows,
+        note + " To have passed, a response must satisfy the judge and its code checks." * bool(verdict.checks),
+    )
+
+
+def code_checks(verdict: Verdict) -> Table:
+    """How many of each model's responses pass their code checks."""
+    rows = (
+        {
+            "Model": model,
+            "Pass": percent_interval(one.mean),
+            "Checked": f"{one.counts.scored:,} of {one.counts.total:,}",
+        }
+        for model, one in verdict.checks.items()
+    )
+    return table("Code checks", rows)
 
 
 def options(judge: JudgeVerdict) -> list[Table]:

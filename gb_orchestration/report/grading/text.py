@@ -1,4 +1,4 @@
-"""The report as text: for the terminal, and as Markdown for a pull request or Dagster."""
+"""The report as text: for the terminal, and as Markdown for a pull request."""
 
 from collections.abc import Iterable, Sequence
 
@@ -23,7 +23,7 @@ def print_summary(review: Review) -> None:
     verdict = review.verdict
     print_sentence(verdict.sentence, verdict.caveats)
     rates = model_tables.win_rates(verdict)
-    tables = [model_tables.ratings(verdict), model_tables.model_grades(verdict), model_tables.generation(verdict)]
+    tables = [model_tables.ratings(verdict), *_about_each_model(verdict)]
     _print_tables([*[rates] * (len(rates.rows) > 1), *tables, first_tasks(review, TASKS_SHOWN)])
     say(f"\n{_costs(verdict)}The full report: gb report {verdict.run} -o report.html")
 
@@ -44,8 +44,7 @@ def print_report(review: Review, slices: Sequence[Slice], against: Against | Non
 def markdown_summary(verdict: Verdict, against: Against | None = None) -> str:
     """The verdict, its caveats and the main tables."""
     parts = [markdown_verdict(verdict.sentence, verdict.caveats)]
-    tables = [model_tables.win_rates(verdict), model_tables.model_grades(verdict), model_tables.generation(verdict)]
-    parts += map(markdown_table, tables)
+    parts += map(markdown_table, [model_tables.win_rates(verdict), *_about_each_model(verdict)])
     if against:
         parts.append(markdown_verdict(against.sentence, against.changed))
         parts += map(markdown_table, [model_tables.changes(against), model_tables.worse(against, MARKDOWN_ROWS)])
@@ -66,6 +65,10 @@ def markdown_table(table: Table) -> str:
     lines = ["| " + " | ".join(_markdown(cell.replace("\n", "; ")) for cell in row) + " |" for row in rows]
     more = f" The first {MARKDOWN_ROWS} of {len(table.rows):,} rows." * (len(table.rows) > MARKDOWN_ROWS)
     return "\n".join([f"**{_markdown(table.title)}.** {_markdown(table.note + more)}".strip(), "", *lines])
+
+
+def _about_each_model(verdict: Verdict) -> list[Table]:
+    return [model_tables.model_grades(verdict), model_tables.code_checks(verdict), model_tables.generation(verdict)]
 
 
 def _markdown(text: str) -> str:

@@ -1,0 +1,67 @@
+"""The `comparison` asset, its check and its sensor."""
+
+import dagster as dg
+import pytest
+
+from gb_orchestration.assets.comparison import COMPARISON
+from gb_orchestration.assets.grading_source import PARTITIONS
+from gb_orchestration.automation import grading
+from gb_orchestration.automation.comparison import refresh_comparison, refresh_comparisons
+from gb_orchestration.automation.launch import open_instance
+from gb_orchestration.resources.defaults import RESOURCES
+from tests.grading.labelling import judge, label
+from tests.verdict.runs import judged_run, numbered, report
+
+
+def definitions(folder):
+    return dg.Definitions.merge(grading.definitions(folder.project), dg.Definitions(resources=RESOURCES))
+
+
+def compare(folder, **config):
+    instance = open_instance(folder.project)
+    PARTITIONS.register(instance, runs=["r"])
+    job = definitions(folder).resolve_job_def("compare")
+    return job.execute_in_process({"ops": {"comparison": {"config": config}}}, instance, partition_key="r")
+
+
+def test_the_asset_shows_the_verdict_and_its_check_is_the_gate(folder):
+    judged_run(folder, "A" * 70 + "B" * 30)
+    result = compare(folder)
+    (made,) = result.asset_materializations_for_node("comparison")
+    assert made.metadata["verdict"].value == report(folder)["sentence"]
+    assert made.metadata["report"].value == "http://127.0.0.1:7878/runs/r"
+    assert made.metadata["win_rates"].records[0].data["Win rate"].startswith("70.0%")
+    assert "data:image/svg+xml" in made.metadata["chart"].value
+    assert result.output_for_node("comparison")["win_rate"].tolist() == [pytest.approx(0.7)]
+    (check,) = result.get_asset_check_evaluations()
+    assert (check.passed, check.severity, check.metadata["candidate"].value) == (
+        False,
+        dg.AssetCheckSeverity.WARN,
+        "model-b",
+    )
+    for config, passed in (({"candidate": "model-a"}, True), ({"margin": 0.3}, True), ({"baseline": "nobody"}, False)):
+        assert compare(folder, **config).get_asset_check_evaluations()[0].passed is passed
+
+
+def test_the_sensor_asks_once_for_each_arrival_of_a_judge_or_labels(folder):
+    instance, cursor, loaded = open_instance(folder.project), None, definitions(folder)
+
+    def tick():
+        nonlocal cursor
+        context = dg.build_sensor_context(instance_ref=instance.get_ref(), cursor=cursor, definitions=loaded)
+        result = refresh_comparisons.evaluate_tick(context)
+        cursor = result.cursor
+        return [request.partition_key for request in result.run_requests]
+
+    judged_run(folder, "AB" * 30)
+    assert (tick(), tick()) == (["r"], [])
+    label(folder, "r", numbered("AB" * 30))
+    assert tick() == ["r"]
+    compare(folder)
+    assert "agrees with people on 100.0%" in folder.gb("runs", "--json").json[0]["headline"]
+    assert tick() == []
+
+    judge(folder, "r", "second", numbered("AB" * 30))
+    refresh_comparison(folder.project, "r")
+    assert tick() == []
+    assert len(instance.fetch_materializations(COMPARISON, limit=5).records) == 2
