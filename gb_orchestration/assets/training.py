@@ -142,7 +142,7 @@ def _figures(result: "Result") -> dict[str, Any]:
         numbers |= {"baseline_mean_score": result.baseline.mean_score, "gain": result.baseline.gain.mean_score}
     return {
         "headline": dg.MetadataValue.md(markdown_text(result.headline)),
-        "eval_id": result.id,
+        "eval_id": str(result.id),
         "questions": result.scope,
         **{name: value for name, value in numbers.items() if value is not None},
         "intervals": {"mean_score": result.mean_score_ci, "correct_rate": result.correct_rate_ci},
@@ -155,7 +155,7 @@ def _figures(result: "Result") -> dict[str, Any]:
 def _describe(model: TrainedModel, now: Freshness) -> dict[str, Any]:
     known = model.registration
     return {
-        "model_id": model.id,
+        "model_id": str(model.id),
         "model": model.name,
         "dataset": known.dataset,
         "dataset_state": now.state,

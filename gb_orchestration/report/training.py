@@ -68,7 +68,9 @@ def eval_text(one: EvalSummary) -> str:
     if one.status != "complete":
         return one.status
     doubt = {True: "", False: ", JUDGE FAILED CONTROLS", None: ", judge unchecked"}[one.controls_passed]
-    return f"{wording.number(one.mean_score)}, {wording.percent(one.correct_rate)} of {one.scored} correct{doubt}"
+    if one.counts and one.counts.errored:
+        doubt = f", {one.counts.errored} more errored{doubt}"
+    return f"mean {wording.number(one.mean_score)}, {wording.percent(one.correct_rate)} of {one.scored} correct{doubt}"
 
 
 def trend_title(trend: Trend) -> str:

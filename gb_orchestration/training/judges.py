@@ -158,7 +158,7 @@ class EntailmentJudge(Judge):
             return {number: Abstention(answer["abstained"])}
         p = answer["p"][1]
         score = 5 if p >= SURELY_ENTAILED else 4 if p >= ENTAILED else 1 if item.answer.strip() else 0
-        reason = f"The probability that the answer matches the reference is {p:.2f}."
+        reason = f"Matches the reference with probability {p:.2f}."
         return {number: Score(score, reason, answer["method"])}
 
 

@@ -102,7 +102,10 @@ class Lab:
 
 
 def is_controls(items):
-    return any(item["answer"] == EVASION for item in items)
+    """Controls are numbered apart from the rows, and the last one is an evasion."""
+    return any(
+        one["answer"] == EVASION or ("id" in one and f" {one['id'] - 100}?" not in one["question"]) for one in items
+    )
 
 
 def _items(request):

@@ -13,11 +13,12 @@ const tag = (text, tone = TONES[text]) => element("span", `tag ${tone ?? ""}`, t
 const row = (cells) => element("tr", "", ...cells.map((cell) => element("td", "", ...[cell].flat())));
 const text = (written) => element("div", "text", written);
 
-function responseCells(one, ...moreTags) {
+function responseCell(one, verdictTag) {
   const response = [text(one.response), one.truncated && tag("cut off", "warn")];
-  if (one.error) return [response, [tag("errored", "bad"), element("small", "", one.error)]];
-  if (one.score === null) return [response, element("small", "", one.response === null ? "" : "not judged yet")];
-  return [response, [tag(`${one.score} ${one.verdict}`, TONES[one.verdict]), ...moreTags, element("small", "", one.reason)]];
+  if (one.error) return [...response, tag("errored", "bad"), element("small", "", one.error)];
+  if (one.score === null) return [...response, one.response !== null && element("small", "", "not judged yet")];
+  const score = tag(`${one.score} ${one.verdict}`, TONES[one.verdict]);
+  return [...response, score, verdictTag, element("small", "", one.reason)];
 }
 
 function drawCases() {
@@ -27,16 +28,16 @@ function drawCases() {
   const chosen = [...sides.model.values()].filter((one) => kinds(one).includes(wanted));
   const rows = chosen.slice(0, shown).map((one) => {
     const change = changes.get(one.row), before = sides.baseline.get(one.row);
-    const own = responseCells(one, change && tag(change));
-    return row([`${one.row}`, text(one.question), text(one.reference), ...own, ...(before ? responseCells(before) : [])]);
+    const responses = [responseCell(one, change && tag(change)), ...(before ? [responseCell(before)] : [])];
+    return row([`${one.row}`, text(one.question), text(one.reference), ...responses]);
   });
   byId("cases").replaceChildren(...rows);
   byId("more").hidden = chosen.length <= shown;
 }
 
 function controlRow({ right, passed, case: one }) {
-  const [answer, score] = responseCells(one, tag(passed ? "passed" : "failed", passed ? "good" : "bad"));
-  return row([right ? "right" : "wrong", text(one.question), text(one.reference), answer, score]);
+  const answer = responseCell(one, tag(passed ? "passed" : "failed", passed ? "good" : "bad"));
+  return row([right ? "right" : "wrong", text(one.question), text(one.reference), answer]);
 }
 
 function draw(latest) {
