@@ -147,7 +147,8 @@ class Batching:
     def _collect(self, batch: Batch, results: dict[str, Body]) -> None:
         """Requests that nobody is asking for now stay uncollected, since only a call can check its answer."""
         assessed = {key: self._assess(batch, key, results) for key in batch.uncollected if key in self._wanted}
-        charged, ended, stops = {}, [], []
+        ended: list[Outcome] = []
+        charged, stops = {}, []
         for key, one in assessed.items():
             cost = one.attempt.cost_usd
             charged[key] = batch.uncollected[key] if cost is None else cost

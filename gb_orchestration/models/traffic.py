@@ -45,7 +45,7 @@ class Traffic:
         self._requests += 1
         self._size += size
         self._allowances.take(size, now)
-        self._window.sent()
+        self._window.sent(self._in_flight, now)
         self._pace.sent(now)
         self._next_at = max(self._next_at, now - TIMER_SLACK_SECONDS) + self._gap()
         return turn

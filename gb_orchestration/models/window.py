@@ -3,7 +3,7 @@
 import math
 
 PROBE_SECONDS = 0.5
-DOUBLING_SECONDS, MOST_UNANSWERED = 1 / 6, 64
+DOUBLING_SECONDS, LONGEST_GAP_SECONDS, MOST_UNANSWERED = 0.1, 0.015, 64
 ENOUGH_FOR_A_QUICK_SERVER, QUICK_SECONDS = 48, 0.02
 SWAMPED_SHARE, SHARE_MEMORY = 0.35, 40
 GROWTH_DOUBLING_SECONDS = 0.25
@@ -18,7 +18,7 @@ class Window:
         self.fastest = math.inf
         self._most = most
         self._timeout = timeout
-        self._opened_at: float | None = None
+        self._widens_at = -math.inf
         self._probing = True
         self._answered_at = self._cut_at = -math.inf
         self._step = 1.0
@@ -26,19 +26,22 @@ class Window:
 
     def opens_at(self, in_flight: int, now: float) -> float:
         """When one more may join those in flight: infinity if it must wait for one to end."""
-        if self._opened_at is None:
-            self._opened_at = now
         if in_flight + 1 <= self.size:
             return now
         if not self._probing or in_flight >= min(self._most, MOST_UNANSWERED):
             return math.inf
-        # The first goes alone: it shows a bad key, or a cost above the estimate, at the price of one. But a slow
-        # model should not cost a round trip for each doubling, so the clock opens the window meanwhile.
-        return self._opened_at + max(PROBE_SECONDS, DOUBLING_SECONDS * math.log2(in_flight + 1))
+        return self._widens_at
 
-    def sent(self) -> None:
-        """Failures are weighed against requests sent, because they often come back sooner than answers."""
+    def sent(self, in_flight: int, now: float) -> None:
+        """Count a request, which is now among those in flight."""
+        # Failures are weighed against requests sent, because they often come back sooner than answers.
         self._failing_share -= self._failing_share / SHARE_MEMORY
+        # The first goes alone: it shows a bad key, or a cost above the estimate, at the price of one. But a slow
+        # model should not cost a round trip for each doubling, so the clock widens the window meanwhile. It counts
+        # from the latest request, so that a stall of this process is not made up for in a burst.
+        if self._probing:
+            gap = min(LONGEST_GAP_SECONDS, DOUBLING_SECONDS * math.log2(1 + 1 / in_flight))
+            self._widens_at = now + (PROBE_SECONDS if self._widens_at == -math.inf else gap)
 
     def replied(self, in_flight: int) -> None:
         """Hand over from the clock to the replies."""

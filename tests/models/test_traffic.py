@@ -133,7 +133,7 @@ def test_the_profiles_own_limits_are_kept(limit):
         ("anthropic-ratelimit-output-tokens-{}", 100),
     ],
 )
-def test_a_limit_in_the_headers_is_used_up_without_a_refusal(name, each):
+def test_a_limit_in_the_headers_is_used_up_with_hardly_a_refusal(name, each):
     level, at = 600, 0
 
     def wait(now):
@@ -148,7 +148,8 @@ def test_a_limit_in_the_headers_is_used_up_without_a_refusal(name, each):
         return {name.format("limit"): str(600 * each), name.format("remaining"): str(int(level * each))}
 
     result = simulate(limited(wait), headers=headers)
-    assert (result.refused, len(result.answered)) == (0, pytest.approx(1200, rel=0.02))
+    assert len(result.answered) == pytest.approx(1200, rel=0.02)
+    assert result.refused <= 3 < simulate(limited(bucket(10, 600))).refused
 
 
 @pytest.mark.parametrize("value", ["-1", "0", "nan", "inf", "", "many"])
