@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Iterator
 from dataclasses import asdict
 from datetime import UTC, datetime
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import dagster as dg
@@ -34,19 +35,15 @@ AUTOMATIC_TAG = "gb/automatic"
 
 Events = Iterator[dg.Output[Any] | dg.AssetCheckResult]
 
-with warnings.catch_warnings():
-    warnings.simplefilter("ignore", dg.PreviewWarning)  # the version cap on dagster is for this
+# Partitioned checks are a preview, which the version cap on dagster answers.
+_without_preview_warning = partial(warnings.catch_warnings, action="ignore", category=dg.PreviewWarning)
+
+with _without_preview_warning():
     _FRESH = dg.AssetCheckSpec(
         "dataset_unchanged",
         asset="trained_model",
         partitions_def=PARTITIONS.runs,
         description="The dataset still has the SHA-256 that the model was trained on.",
-    )
-    _CONTROLS = dg.AssetCheckSpec(
-        "judge_passes_controls",
-        asset="training_eval_scores",
-        partitions_def=PARTITIONS.both,
-        description="The judge accepts answers known to be right, and rejects those known to be wrong.",
     )
 _ALL_FRESH = dg.AssetCheckSpec(
     "all_datasets_unchanged", asset="training_datasets", description="No model's dataset has changed or gone."
@@ -90,7 +87,6 @@ def training_datasets(context: dg.AssetExecutionContext) -> Events:
 @dg.asset(
     deps=[trained_model],
     partitions_def=PARTITIONS.both,
-    check_specs=[_CONTROLS],
     io_manager_key=TABLES,
     group_name="training",
     output_required=False,
@@ -112,13 +108,27 @@ def training_eval_scores(context: dg.AssetExecutionContext, judge: JudgeResource
         evaluate(project, database, judging, judge.cap(project), caps, context.run.run_id)
         result = read_result(database, judging.id)
         if not result.is_finished:
-            partial = dg.AssetObservation(context.asset_key, partition=context.partition_key, metadata=_figures(result))
-            context.log_event(partial)
+            so_far = dg.AssetObservation(context.asset_key, partition=context.partition_key, metadata=_figures(result))
+            context.log_event(so_far)
             raise Incomplete(_what_is_left(result))
         frame = scores_frame(result)
         yield dg.Output(frame, metadata=_figures(result) | table_metadata(frame))
+
+
+with _without_preview_warning():
+
+    @dg.asset_check(asset=training_eval_scores, partitions_def=PARTITIONS.both)
+    def judge_passes_controls(context: dg.AssetCheckExecutionContext) -> dg.AssetCheckResult:
+        """The judge accepts answers known to be right, and rejects those known to be wrong."""
+        from gb_orchestration.training.results import read_result
+
+        with step(context) as (_, database):
+            judgings = list_judgings(database, "training", *run_and_judge(context.partition_key))
+            if not judgings:
+                raise GbError("There is no eval under this key yet. Materialize its scores first.")
+            result = read_result(database, judgings[0].id)
         passed = sum(control.passed is True for control in result.controls)
-        yield dg.AssetCheckResult(
+        return dg.AssetCheckResult(
             passed=result.controls_passed is True,
             severity=dg.AssetCheckSeverity.WARN if result.controls_passed is None else dg.AssetCheckSeverity.ERROR,
             description=f"The judge passed {passed} of {len(result.controls)} controls.",
@@ -131,9 +141,11 @@ def _daily_cap(project: Project) -> Cap:
 
 
 def _what_is_left(result: "Result") -> str:
-    if left := result.unfinished:
-        return f"{len(left)} of the eval's answers have no score. {left[0].error}. Run it again to retry only those."
-    return f"Judge {result.judge} could score none of the answers. {result.cases[0].error}."
+    left = result.unfinished
+    cause = str((left or result.cases)[0].error).rstrip(".")
+    if left:
+        return f"{len(left)} of the eval's answers have no score. {cause}. Run it again to retry only those."
+    return f"Judge {result.judge} could score none of the answers. {cause}."
 
 
 def _figures(result: "Result") -> dict[str, Any]:

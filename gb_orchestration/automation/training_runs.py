@@ -5,7 +5,13 @@ import threading
 import dagster as dg
 
 from gb_orchestration.assets.partitions import partition_key
-from gb_orchestration.assets.training import PARTITIONS, trained_model, training_datasets, training_eval_scores
+from gb_orchestration.assets.training import (
+    PARTITIONS,
+    judge_passes_controls,
+    trained_model,
+    training_datasets,
+    training_eval_scores,
+)
 from gb_orchestration.automation.launch import materialize, open_instance
 from gb_orchestration.errors import Incomplete
 from gb_orchestration.models.pinning import JudgeChoice
@@ -31,7 +37,9 @@ def run_here(project: Project, judging: Judging, max_cost: float | None) -> None
     PARTITIONS.register(open_instance(project), [judging.run], [judging.judge])
     materialize(project, [trained_model, training_datasets], judging.run)
     config = {"resources": judge_config(JudgeChoice(judging.judge), max_cost)}
-    materialize(project, [training_eval_scores], partition_key(judging.run, judging.judge), config)
+    materialize(
+        project, [training_eval_scores, judge_passes_controls], partition_key(judging.run, judging.judge), config
+    )
 
 
 def submit(project: Project, database: Database, judging: Judging, ui_port: int, max_cost: float | None) -> None:

@@ -1,6 +1,7 @@
 """The sensors that evaluate each new trained model, and keep the dataset checks true."""
 
 import time
+from contextlib import suppress
 
 import dagster as dg
 
@@ -63,7 +64,9 @@ def dataset_changes(context: dg.SensorEvaluationContext) -> dg.SkipReason:
     ]
     if not due:
         return dg.SkipReason("No dataset has changed since its check last ran.")
-    PARTITIONS.register(context.instance, due, load_profiles(project))
+    PARTITIONS.register(context.instance, due)
+    with suppress(GbError):  # a broken profiles file must not hold up the checks
+        PARTITIONS.register(context.instance, judges=load_profiles(project))
     deadline, done = time.monotonic() + WORK_SECONDS, 0
     # Run here and not queued: a check takes a moment, and in the queue it could wait hours behind the evals.
     for done, run in enumerate(due, 1):

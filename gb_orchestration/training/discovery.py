@@ -49,6 +49,12 @@ def discover(project: Project, database: Database) -> Discovery:
         found.listed["folder"] = within(project, watched)
     except OSError as error:
         found.problems.append(f"{watched} could not be listed: {error}.")
+    for model in known.values():
+        if model.registration.source == "added" and model.registration.path:
+            with suppress(GbError, OSError):  # an eval of it says what is wrong
+                folder = project.root / model.registration.path
+                if checkpoints.stamp(folder) != model.stamp and not checkpoints.unfinished(folder):
+                    latest_version(project, database, model)
     if url := (project.settings.gligabao_url or "").rstrip("/"):
         try:
             found.problems += _scan_server(database, url, known)
@@ -68,7 +74,8 @@ def find_or_discover(project: Project, database: Database, wanted: str) -> Train
             model = find_model(database, wanted)
         except UnknownModel as error:
             raise UnknownModel(" ".join([str(error), *problems])) from None
-    return latest_version(project, database, model) if wanted == model.name else model
+    latest = latest_version(project, database, model)
+    return latest if wanted == model.name else model
 
 
 def owed_an_eval(database: Database, found: Discovery) -> list[TrainedModel]:

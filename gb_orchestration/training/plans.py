@@ -198,5 +198,5 @@ def _name(model: TrainedModel, plan: Plan) -> str:
 
 
 def _plan(manifest: dict[str, Any]) -> Plan:
-    subjects = {side: manifest[side] and Subject(**manifest[side]) for side in ("model", "baseline")}
-    return Plan(**manifest | subjects)
+    fields: dict[str, Any] = {side: manifest[side] and Subject(**manifest[side]) for side in ("model", "baseline")}
+    return Plan(**manifest | fields)

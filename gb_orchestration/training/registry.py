@@ -48,6 +48,8 @@ def add_checkpoint(
     registration = _describe(project, database, "folder", within(project, folder), card, folder, folder)
     if checkpoints.stamp(folder) != stamp:
         raise GbError(f"{folder} changed while it was being read. It is read again when it is written.")
+    if earlier and Profile(**earlier.registration.profile).identity() == Profile(**registration.profile).identity():
+        registration = replace(registration, profile=earlier.registration.profile)  # a new timeout makes no model new
     return add_model(database, name, _keeping_hash(registration, earlier), stamp)
 
 

@@ -14,6 +14,7 @@ from gb_orchestration.training.cases import Case, read_cases, read_controls
 from gb_orchestration.training.controls import controls_for
 from gb_orchestration.training.figures import Figures, Gain, figures_of, gain_of
 from gb_orchestration.training.plans import Plan, load_plan
+from gb_orchestration.training.registry import find_model
 from gb_orchestration.training.stages import JUDGE_STAGE, response_stage
 
 
@@ -116,7 +117,12 @@ def read_result(database: Database, eval_id: int) -> Result:
         error=None if active else judging.summary.get("error"),
         scope=plan.scope,
         headline=_headline(plan, figures, baseline, controls_passed),
-        warnings=[*_about_judge(controls, active), *_about_questions(plan, len(cases)), *_about_cases(cases, baseline)],
+        warnings=[
+            *_about_judge(controls, active),
+            *_about_model(database, plan),
+            *_about_questions(plan, len(cases)),
+            *_about_cases(cases, baseline),
+        ],
         cost_usd=cost,
         spent_usd=spent,
         model_cost_usd=stage_costs(database, eval_id, [response_stage("model"), response_stage("baseline")])[0],
@@ -159,6 +165,11 @@ def _about_judge(controls: Sequence[ControlResult], active: bool) -> Iterator[st
             yield f"The judge is too {fault}: it {verb} {failed} of {len(alike)} known-{kind} answers. Use another."
     if not active and (unscored := sum(control.passed is None for control in controls)):
         yield f"{unscored} of {len(controls)} controls have no score, so the judge is not fully checked."
+
+
+def _about_model(database: Database, plan: Plan) -> Iterator[str]:
+    if (model := find_model(database, plan.model_id)).replaced_by:
+        yield f"These are earlier responses of {model.name}, which was since replaced by model {model.replaced_by}."
 
 
 def _about_questions(plan: Plan, asked: int) -> Iterator[str]:

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, HTTPException, Response
 from fastapi import Path as InPath
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, Field
@@ -18,7 +18,7 @@ from gb_orchestration.training.figures import SCALE
 from gb_orchestration.training.overview import EvalSummary, ModelSummary, Trend, summarize_models, trends
 from gb_orchestration.training.plans import Options
 from gb_orchestration.training.preparation import prepare
-from gb_orchestration.training.registry import find_model
+from gb_orchestration.training.registry import find_model, latest_version
 from gb_orchestration.training.results import Result, get_eval, read_result
 from gb_orchestration.web.errors import NotFound, or_not_found
 from gb_orchestration.web.site import CurrentSite, Site
@@ -92,6 +92,10 @@ def start_eval(site: CurrentSite, model_id: Id, body: EvalRequest, response: Res
     """Start an eval in the background. The same request again resumes it, and gives the same id."""
     with or_not_found():
         model = find_model(site.database, model_id)
+    if (latest := latest_version(site.project, site.database, model)).id != model_id:
+        raise HTTPException(
+            409, f"{latest.name} has new weights or another profile, and is now model {latest.id}. Use that id."
+        )
     options = body.model_copy(update={"dataset": body.dataset and str(_inside(site.project.root, body.dataset))})
     judging, notes = prepare(site.project, site.database, model, options, body.judge_model)
     response.headers["location"] = f"{API}/evals/{judging.id}"

@@ -4,7 +4,9 @@ from gb_orchestration.errors import GbError, Incomplete
 from gb_orchestration.models.budget import Cap
 from gb_orchestration.store.training import Example
 from gb_orchestration.training.controls import EVASION, controls_for
+from gb_orchestration.training.discovery import Discovery, owed_an_eval
 from tests.fakes.provider import Said, Status
+from tests.services import postgres
 from tests.training.lab import facts, honest_entries, reply, write_checkpoint
 
 
@@ -73,7 +75,8 @@ def test_new_weights_under_an_old_name_are_asked_afresh(lab, change):
     new = lab.run(limit=3)
     assert (old.mean_score, new.mean_score, len(lab.asked)) == (5, 1, 6)
     assert (new.model_id, new.model) == (2, "m.v2")
-    assert lab.run("1", judge="other", limit=3).mean_score == 5
+    replayed = lab.run("1", judge="other", limit=3)
+    assert replayed.mean_score == 5 and "replaced by model 2" in replayed.warnings[0]
     with pytest.raises(GbError, match="is now model 2"):
         lab.run("1")
 
@@ -160,3 +163,14 @@ def test_a_judge_can_be_mended_until_it_has_answered(lab):
     with pytest.raises(GbError, match="already has answers"):
         lab.run()
     assert lab.result().scored == 10
+
+
+def test_an_eval_on_postgres(lab, monkeypatch):
+    with postgres() as server:
+        monkeypatch.setenv("GB_DATABASE_URL", server.url)
+        lab.add(count=3)
+        lab.add(count=3)
+        lab.answer = lambda model, number: "a \0 in it" if number == 1 else f"truth{number}"
+        result = lab.run(baseline="base-profile")
+        assert (result.model_id, result.counts.correct, result.cases[0].response) == (2, 2, "a \0 in it")
+        assert owed_an_eval(lab.folder.database, Discovery()) == []

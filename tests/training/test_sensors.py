@@ -3,13 +3,15 @@ import json
 import dagster as dg
 import pytest
 
+from gb_orchestration.assets import training as assets
 from gb_orchestration.automation import training, training_sensors
 from gb_orchestration.automation.launch import open_instance
 from gb_orchestration.resources.defaults import RESOURCES
 from gb_orchestration.store.runs import list_judgings
 from gb_orchestration.training import checkpoints
 from tests.fakes.provider import Status
-from tests.training.lab import facts, write_checkpoint
+from tests.serving import serving_pages
+from tests.training.lab import facts, honest_entries, reply, write_checkpoint
 
 CARD = {"dataset": "../../data.jsonl", "profile": "tuned"}
 
@@ -34,9 +36,11 @@ class Daemon:
 
     def run(self, request):
         job = self.definitions.resolve_job_def("training_eval")
-        return job.execute_in_process(
+        result = job.execute_in_process(
             instance=self.instance, partition_key=request.partition_key, tags=request.tags, raise_on_error=False
-        ).success
+        )
+        self.checks = [check.passed for check in result.get_asset_check_evaluations()]
+        return result.success
 
 
 @pytest.fixture
@@ -55,6 +59,7 @@ def test_a_backlog_is_not_paid_for_and_a_new_model_is_evaluated_once(lab, daemon
     )
     (request,) = daemon.tick()
     assert daemon.run(request) and daemon.tick() == daemon.tick() == []
+    assert daemon.checks == [True]
     (judging,) = list_judgings(lab.folder.database)
     assert judging.judge == "chat" and "run-1-step-5 is correct on 4 of 4" in judging.summary["headline"]
     assert [request.model for request in lab.asked] == ["tuned"] * 4 + ["base"] * 4
@@ -110,3 +115,28 @@ def test_an_eval_that_stopped_is_resumed_after_a_wait_within_the_days_cap(lab, d
         if not daemon.run(*daemon.tick()):
             break
     assert number > 0 and "cap for a day" in list_judgings(lab.folder.database)[-1].summary["error"]
+
+
+def test_a_backfill_does_not_call_a_judge_that_nobody_chose(lab, daemon, monkeypatch):
+    lab.add(count=0)
+    assets.PARTITIONS.register(daemon.instance, ["m"], ["other"])
+    request = dg.RunRequest(partition_key="other|m")
+    with monkeypatch.context() as patch:
+        patch.setattr(assets, "swept_in_by_backfill", lambda context: True)
+        assert daemon.run(request) and not lab.fake.requests and daemon.checks == []
+    lab.judge = lambda items: reply([entry | {"score": 5} for entry in honest_entries(items)])
+    assert daemon.run(request) and len(lab.asked) == 4 and daemon.checks == [False]
+
+
+def test_new_weights_in_an_added_folder_are_a_new_model(lab, daemon):
+    folder = write_checkpoint(lab.folder.root / "elsewhere")
+    lab.folder.gb("models", "add", "m", "--dataset", "data.jsonl", "--path", folder, "--profile", "tuned")
+    assert daemon.tick() == []
+    write_checkpoint(folder)
+    assert daemon.tick() == []
+    write_checkpoint(folder, b"new")
+    with serving_pages(lab.folder) as served:
+        refused = served.http.post("/v1/gb/training/models/1/evals")
+    assert refused.status_code == 409 and "is now model 2" in refused.text
+    write_checkpoint(folder, b"newer")
+    assert [request.partition_key for request in daemon.tick()] == ["chat|m.v3"]
