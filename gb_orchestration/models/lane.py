@@ -68,8 +68,9 @@ class Lane:
             tries.add(assessed, self._health.replies)
             if stop := self._health.note(attempt, assessed.failure):
                 self._limiter.stop(stop)
-            # A reply without usage was billed all the same, so the cap counts its worst case.
-            reservation.charged = worst_usd if attempt.cost_usd is None else attempt.cost_usd
+            # A reply without usage, or one given up on, may be billed all the same. The cap counts its worst case.
+            gave_up = assessed.failure is not None and attempt.seconds >= 0.95 * self._profile.timeout
+            reservation.charged = worst_usd if attempt.cost_usd is None or gave_up else attempt.cost_usd
             self._dearest = max(self._dearest, reservation.charged)
             await self._journal.write([attempt], [tries.outcome] if tries.ended else [], reservation.charged)
             return assessed

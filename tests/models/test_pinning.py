@@ -38,6 +38,14 @@ def test_a_change_to_the_answers_is_refused_with_the_command_that_replays_it(pin
         pin()
 
 
+def test_another_address_in_the_providers_variable_is_refused(pin, folder, monkeypatch):
+    folder.profiles(judge={"provider": "openai", "model": "m"})
+    pin(answer=True)
+    monkeypatch.setenv("OPENAI_BASE_URL", "http://127.0.0.1:10")
+    with pytest.raises(GbError, match="OPENAI_BASE_URL"):
+        pin()
+
+
 def test_a_change_to_how_answers_are_fetched_is_taken(pin):
     pin(answer=True)
     assert pin(concurrency=2).concurrency == 2
