@@ -83,7 +83,7 @@ def knowledge_experiment(context: dg.AssetExecutionContext) -> dg.Output[Any]:
     metadata = {
         "recommendation": report.recommendation(experiment) or "It takes two finished variants of the same cases.",
         "pass_rates": dg.MetadataValue.md(f"![Pass rates]({data_uri(pass_rate_chart(experiment.variants))})"),
-        "variants": table_value(frame),
+        "variants": table_value(frame.round(4)),
         **_details(experiment.variants),
         "dagster/row_count": len(frame),
     }
@@ -93,5 +93,5 @@ def knowledge_experiment(context: dg.AssetExecutionContext) -> dg.Output[Any]:
 def _details(variants: list[VariantResults]) -> dict[str, Any]:
     tables = {"stages": report.stages_frame(variants), "mistakes": report.mistakes_frame(variants).head(MISTAKES_SHOWN)}
     warnings = [text for variant in variants for text in report.warnings(variant)]
-    details: dict[str, Any] = {name: table_value(frame) for name, frame in tables.items() if len(frame)}
+    details: dict[str, Any] = {name: table_value(frame.round(6)) for name, frame in tables.items() if len(frame)}
     return details | ({"warnings": dg.MetadataValue.json(warnings)} if warnings else {})

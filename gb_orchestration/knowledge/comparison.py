@@ -104,9 +104,10 @@ class Regression:
     def sentence(self) -> str:
         """The finding."""
         if self.lost:
-            return f"Regression against {self.baseline}: it passed {', '.join(self.lost)}, which now never passed."
+            return f"Regression against {self.baseline}. These passed there, and now fail: {', '.join(self.lost)}."
         if self.unverified:
-            return f"Not shown to match {self.baseline}: it passed {', '.join(self.unverified)}, not fully checked now."
+            cases = ", ".join(self.unverified)
+            return f"Not shown to match {self.baseline}. These passed there, and were not fully checked now: {cases}."
         if (change := self.difference) is None:
             return f"Not compared with {self.baseline}: no case has a verdict from both."
         points = f"{100 * change.value:+.1f} points ({100 * change.low:+.1f} to {100 * change.high:+.1f})"

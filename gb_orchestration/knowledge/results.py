@@ -130,6 +130,11 @@ class VariantResults:
         """What these results cost, if that is known."""
         return sum(self.stages.values(), StageTotal()).cost_usd
 
+    @property
+    def round_cost_usd(self) -> float | None:
+        """The cost of one round of the cases, by which variants with different repeats compare."""
+        return self.cost_usd and self.cost_usd / self.variant.repeats
+
     def models(self, stage: str) -> list[str]:
         """The models that answered at a stage, as their providers named them."""
         return sorted({model for result in self.results for model in result.models.get(stage, ())})

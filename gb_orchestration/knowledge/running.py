@@ -53,7 +53,8 @@ def run_variant(
 
 def _summarize(database: Database, judging: Judging) -> None:
     ended = read_variant(database, replace(judging, status="incomplete"))
-    summary = {"headline": ended.headline, "counts": ended.counts, "cost_usd": ended.cost_usd}
+    counts = {outcome: count for outcome, count in ended.counts.items() if count}
+    summary = {"headline": ended.headline, "counts": counts, "cost_usd": ended.cost_usd}
     update_judging(database, judging, status="complete" if ended.is_complete else "incomplete", summary=summary)
 
 

@@ -60,7 +60,9 @@ def stage_profiles(
         if not can(profile, "chat"):
             suitable = ", ".join(chat_profiles(project))
             raise GbError(f"Profile {name} cannot write text, so it cannot run a stage. Use one of {suitable}.")
-    return {
-        stage: Profile(**profiles[name].model_dump() | ({"reasoning": reasoning[stage]} if stage in reasoning else {}))
-        for stage, name in names.items()
-    }
+    chosen = {}
+    for stage, name in names.items():
+        # Each call waits on the one before, so none goes in a batch, or has a batch's price.
+        changes = {"reasoning": reasoning.get(stage, profiles[name].reasoning), "batch": False}
+        chosen[stage] = Profile(**profiles[name].model_dump() | changes)
+    return chosen

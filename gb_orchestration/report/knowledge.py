@@ -55,7 +55,8 @@ def setup(variant: VariantResults) -> str:
     asked = variant.variant
     parts = [variant.judging.manifest["target"] + (f" on {asked.profile}" if asked.profile else "")]
     parts += [f"{stage} on {name}" for stage, name in asked.models.items()]
-    return ", ".join(parts + [f"{stage} thinking {level}" for stage, level in asked.reasoning.items()])
+    parts += [f"{stage} thinking {level}" for stage, level in asked.reasoning.items()]
+    return ", ".join(parts + [f"{asked.repeats} repeats"] * (asked.repeats > 1))
 
 
 def variant_json(experiment: Experiment, variant: VariantResults) -> dict[str, Any]:
@@ -138,6 +139,7 @@ def experiment_frame(experiment: Experiment) -> "pd.DataFrame":
             **{outcome: variant.counts.get(outcome, 0) for outcome in OUTCOMES},
             "flaky": len(variant.flaky),
             "cost_usd": variant.cost_usd,
+            "round_cost_usd": variant.round_cost_usd,
             "setup": setup(variant),
         }
 

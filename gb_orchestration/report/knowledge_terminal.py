@@ -34,10 +34,10 @@ def print_variant(database: Database, experiment: Experiment, variant: VariantRe
         print_table(["Stage", "Model", "Calls", "Tokens in", "Tokens out", "Cost", "Time in calls"], stages, "Stages")
     if len(experiment.variants) > 1:
         rows = [
-            (one.name, _passed(one), percent_interval(one.pass_rate), len(one.flaky), dollars(one.cost_usd))
+            (one.name, _passed(one), percent_interval(one.pass_rate), len(one.flaky), dollars(one.round_cost_usd))
             for one in experiment.variants[-VARIANTS_SHOWN:]
         ]
-        print_table(["Variant", "Passed", "Pass rate", "Flaky cases", "Cost"], rows, "Latest variants")
+        print_table(["Variant", "Passed", "Pass rate", "Flaky cases", "Cost a round"], rows, "Latest variants")
     compared = against_baseline(experiment, variant)
     finding = compared.sentence if compared else None
     flaky = f"Flaky: {', '.join(variant.flaky)}." if variant.flaky else None

@@ -22,6 +22,7 @@ from tests.gligabao import gligabao_server
 SCRIPT = json.loads(Path(__file__).with_name("script.json").read_text())
 REGISTER = re.compile(r"(\w+ \w+) lives in (\w+) and works at (\w+ \w+) as")
 NEWS = "Airbus opened a plant in Mobile."
+DIMENSIONS = 8
 SYNONYMS = {"employed_by": "works_at"}
 
 
@@ -111,11 +112,16 @@ def _from_gligabao(content):
     return given
 
 
+def _embeddings(asked):
+    data = [{"index": index, "embedding": [1.0] * DIMENSIONS} for index in range(len(asked["input"]))]
+    return Status(200, body={"model": asked["model"], "data": data, "usage": {"prompt_tokens": 9, "total_tokens": 9}})
+
+
 @contextlib.contextmanager
-def scripted_gligabao(folder, fake, *flags, config=""):
+def scripted_gligabao(folder, fake, *flags):
     """The real server, with the fake provider's hooks as its model. Its only way out is a proxy on loopback."""
     authority, tls = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
-    authority.issue_cert("api.anthropic.com").configure_cert(tls)
+    authority.issue_cert("api.anthropic.com", "api.openai.com").configure_cert(tls)
     authority.cert_pem.write_to_path(folder / "authority.pem")
 
     class Proxy(http.server.BaseHTTPRequestHandler):
@@ -130,10 +136,13 @@ def scripted_gligabao(folder, fake, *flags, config=""):
                 Proxy(inner, self.client_address, self.server)
 
         def do_POST(self):
-            request = fake.read(self.path, self.headers, self.rfile.read(int(self.headers["content-length"])))
-            fake.requests.append(request)
-            fault = fake.fault(request)
-            reply = fault if isinstance(fault, Status) else Status(200, body=fake.answer(request, fault))
+            raw = self.rfile.read(int(self.headers["content-length"]))
+            if self.path == "/v1/embeddings":
+                reply = _embeddings(json.loads(raw))
+            else:
+                fake.requests.append(request := fake.read(self.path, self.headers, raw))
+                fault = fake.fault(request)
+                reply = fault if isinstance(fault, Status) else Status(200, body=fake.answer(request, fault))
             body = json.dumps(reply.body).encode()
             self.send_response(reply.status)
             self.send_header("content-type", "application/json")
@@ -149,9 +158,11 @@ def scripted_gligabao(folder, fake, *flags, config=""):
         stack.callback(proxy.shutdown)
         env = {
             "ANTHROPIC_API_KEY": "scripted",
+            "OPENAI_API_KEY": "scripted",
             "HTTPS_PROXY": f"http://127.0.0.1:{proxy.server_port}",
             "SSL_CERT_FILE": str(folder / "authority.pem"),
         }
+        config = f"embedding_dimensions = {DIMENSIONS}"
         yield stack.enter_context(gligabao_server(folder, *flags, config=config, env=env, reach=[proxy.server_port]))
 
 

@@ -4,6 +4,8 @@ from gb_orchestration.errors import Incomplete
 from tests.fakes.provider import Said, Status
 from tests.knowledge.scripted import read, scripted_profiles
 from tests.knowledge.variants import outcomes, run, stored, trajectories
+from tests.services import postgres
+from tests.serving import serving_pages
 
 
 @pytest.fixture(autouse=True)
@@ -88,3 +90,19 @@ def test_a_case_cannot_undo_the_variant_and_its_text_reaches_the_model_unchanged
     run(folder, "mine", profile="good", models={"extract_graph": "blind"}, reasoning={"extract_graph": "high"})
     assert [request.model for request in fake.requests] == ["claude-idle", "claude-blind"]
     assert fake.requests[1].body["output_config"]["effort"] == "high" and read(fake.requests[0])[1]["text"] == text
+
+
+def test_a_model_that_varies_makes_a_case_flaky(folder, fake):
+    misses = iter([Said('{"duplicates": [], "contradictions": []}')])
+    fake.fault = lambda request: next(misses, None) if read(request)[0] == "resolve_edges" else None
+    variant = run(folder, "basic", profile="good", repeats=3)
+    assert variant.flaky == ["basic/job_change"] and (variant.counts["pass"], variant.counts["fail"]) == (5, 1)
+
+
+def test_results_and_served_datasets_are_kept_in_postgres(folder, fake, monkeypatch):
+    folder.write("resources/project.yaml", {"memory_profile": "good"})
+    with postgres() as server:
+        monkeypatch.setenv("GB_DATABASE_URL", server.url)
+        with serving_pages(folder, eval_mode=True) as served:
+            for variant in (run(folder, "job_change"), run(folder, "job_change", server=served.url)):
+                assert outcomes(variant) == {"job_change": "pass"} and len(trajectories(folder, variant)) == 4

@@ -1,5 +1,6 @@
 """Experiments from the command line, in Dagster and on their pages."""
 
+import re
 import signal
 from pathlib import Path
 
@@ -34,7 +35,10 @@ def test_two_models_for_extract_graph_show_the_lost_facts_and_each_stage_s_cost(
     folder.gb(*common)
     printed = folder.gb(*common, "--models", "extract_graph=forgetful", "--baseline", "good", status=1).out
     assert "Expected Alice → Lyon (live); it was not stored, only Alice works_at Acme" in printed
-    assert "Regression against good: it passed basic/simple_fact, temporal/move_keeps_job" in printed
+    assert (
+        "Regression against good. These passed there, and now fail: basic/simple_fact, temporal/move_keeps_job"
+        in printed
+    )
 
     sound, lossy = stored(folder, "good"), stored(folder, "extract_graph.forgetful")
     assert lossy.stages["extract_graph"].cost_usd < sound.stages["extract_graph"].cost_usd / 9
@@ -173,3 +177,12 @@ def test_judge_keys_sweep_a_stage_and_the_sensor_refreshes_the_experiment(folder
     assert [request.partition_key for request in first.run_requests] == ["sweep"]
     assert not tick(first.cursor).run_requests
     assert "extract_graph.thrifty" in instance.get_dynamic_partitions("knowledge_judges")
+
+
+def test_the_manual_s_commands_and_case_work(folder, fake):
+    manual = (SCRIPT.parent / "docs/knowledge.md").read_text()
+    folder.write("assets/knowledge/people.json", re.search(r"```json\n(.*?)```", manual, re.DOTALL)[1])
+    scripted = scripted_profiles(fake)
+    folder.profiles(claude=scripted["good"], gpt=scripted["thrifty"])
+    printed = [folder.gb(*line.split(), "people").out for line in re.findall(r"(?m)^gb (knowledge .*)$", manual)]
+    assert "new_job" in printed[0] and "No regression against claude" in printed[-1]

@@ -1,5 +1,7 @@
 """The real Gligabao server as the target."""
 
+import json
+
 import pytest
 from aiohttp import web
 
@@ -12,8 +14,9 @@ from tests.knowledge.variants import outcomes, run, stored, trajectories
 
 @pytest.fixture(scope="module")
 def gligabao(tmp_path_factory):
-    with FakeProvider(chat=chat) as model, scripted_gligabao(tmp_path_factory.mktemp("gb"), model, "--eval") as url:
-        yield url, model
+    files = tmp_path_factory.mktemp("gligabao")
+    with FakeProvider(chat=chat) as model, scripted_gligabao(files, model, "--eval") as url:
+        yield url, model, files
 
 
 @pytest.fixture
@@ -28,13 +31,16 @@ def url(gligabao, model):
     return gligabao[0]
 
 
-def test_every_kind_of_case_passes_and_each_call_has_its_stage(folder, url, model):
+def test_every_kind_of_case_passes_and_each_call_has_its_stage(folder, url, model, gligabao):
     variant = run(folder, "basic", "chunking", "web_search", "timeseries", server=url, reasoning={"query": "low"})
     assert set(outcomes(variant).values()) == {"pass"} and len(variant.results) == 5
     stages = [read(request)[0] for request in model.requests]
-    assert {stage: total.calls for stage, total in variant.stages.items()} == {one: stages.count(one) for one in stages}
+    calls = {stage: total.calls for stage, total in variant.stages.items()}
+    assert calls.pop("embed") and calls == {stage: stages.count(stage) for stage in stages}
     assert {read(request)[0] for request in model.requests if "thinking" in request.body} == {"query"}
-    totals = [one.final_metrics.total_cost_usd for one in trajectories(folder, variant)]
+    ids = [one.trajectory_id for one in trajectories(folder, variant)]
+    own_copies = [json.loads((gligabao[2] / f"atif/{one}.json").read_text()) for one in ids]
+    totals = [one["final_metrics"]["total_cost_usd"] for one in own_copies]
     assert variant.cost_usd == pytest.approx(sum(totals)) and variant.stages["web_search"].cost_usd > 0.03
 
 

@@ -12,6 +12,7 @@ from gb_orchestration.project import BUILTIN
 from tests.fakes.provider import FakeProvider, Status
 from tests.folder import ProjectFolder
 from tests.knowledge.scripted import chat, scripted_gligabao, scripted_profiles
+from tests.knowledge.variants import run
 from tests.serving import serving_pages
 
 ACME, GLOBEX = "Alice works at Acme.", "Alice started at Globex."
@@ -77,7 +78,8 @@ def test_a_job_change_closes_the_old_fact(dataset):
     for reply, calls in ((first, 1), (second, 2), (asked, 1)):
         trajectory = atif.Trajectory.model_validate(reply["trajectory"])
         metrics = [step.metrics for step in trajectory.steps if step.metrics]
-        assert trajectory.trajectory_id == reply["trajectory_id"] and len(metrics) == calls
+        replies = [step for step in trajectory.steps if step.metrics and not step.tool_calls]
+        assert trajectory.trajectory_id == reply["trajectory_id"] and len(replies) == calls
         assert trajectory.final_metrics.total_cost_usd == pytest.approx(sum(one.cost_usd for one in metrics))
         assert trajectory.final_metrics.total_prompt_tokens == sum(one.prompt_tokens for one in metrics) > 0
 
@@ -85,7 +87,8 @@ def test_a_job_change_closes_the_old_fact(dataset):
 def test_a_stage_takes_its_own_model(dataset):
     dataset.post("remember", text=ACME)
     reply = dataset.post("remember", text=GLOBEX, models={"resolve_edges": "claude-other"}, session_id="s1")
-    extracted, resolved = (step["model_name"] for step in reply["trajectory"]["steps"] if "model_name" in step)
+    steps = [step for step in reply["trajectory"]["steps"] if "tool_calls" not in step]
+    extracted, resolved = (step["model_name"] for step in steps if "model_name" in step)
     assert resolved == "claude-other" != extracted and reply["trajectory"]["session_id"] == "s1"
 
 
@@ -152,7 +155,13 @@ def test_only_ours_takes_texts_at_once_and_returns_a_failed_trajectory(folder, f
         assert "No JSON today." in failed.steps[-1].message and failed.final_metrics.total_cost_usd > 0
         assert "spending cap" in dataset.post("remember", 424, text="long " * 20_000, chunk_size=90_000)["error"]
         assert len(dataset.graph().json()["edges"]) == 8
-        assert "PASS" not in folder.gb("knowledge", "job_change", "--server", url, status=3).out
+
+
+def test_the_evals_pass_over_http(server, folder):
+    url = str(server[0].base_url).removesuffix("/v1/gb/")
+    ended = run(folder, "job_change", "timeseries", "web_search", server=url)
+    assert [result.verdict for result in ended.results] == ["pass"] * 3
+    assert {"extract_graph", "resolve_edges", "web_search", "query"} <= ended.stages.keys() and ended.cost_usd > 0
 
 
 def test_eval_routes_need_eval_mode_and_a_model(folder):
