@@ -1,5 +1,6 @@
 """The assets that hold a grading run's input: `generated_responses` and `snapshot`."""
 
+import itertools
 from typing import Any
 
 import dagster as dg
@@ -78,7 +79,7 @@ def generated_responses(
 @dg.asset(partitions_def=PARTITIONS.runs, group_name=GROUP, io_manager_key=TABLES, deps=[generated_responses])
 def snapshot(context: dg.AssetExecutionContext, config: InputConfig) -> dg.Output[Any]:
     """A run's tasks and responses, immutable and named by SHA-256. A run that exists needs no config."""
-    from gb_orchestration.grading.frames import snapshot_frame
+    from gb_orchestration.grading.frames import snapshot_frames
 
     with step(context) as (project, database):
         if config.file or config.more_files:
@@ -87,9 +88,9 @@ def snapshot(context: dg.AssetExecutionContext, config: InputConfig) -> dg.Outpu
         PARTITIONS.register(context.instance, judges=load_profiles(project))
     for note in run.manifest["notes"]:
         context.log.warning(note)
-    frame = snapshot_frame(run.snapshot)
+    first = next(parts := snapshot_frames(run.snapshot))
     counts = {name: run.manifest[name] for name in ("tasks", "responses")}
     metadata = {"sha256": run.manifest["snapshot"], "manifest": dg.MetadataValue.json(run.manifest), **counts}
-    return dg.Output(
-        frame, data_version=dg.DataVersion(run.manifest["snapshot"]), metadata=metadata | table_metadata(frame)
-    )
+    metadata |= table_metadata(first) | {"dagster/row_count": len(run.snapshot.responses)}
+    version = dg.DataVersion(run.manifest["snapshot"])
+    return dg.Output(itertools.chain([first], parts), data_version=version, metadata=metadata)

@@ -16,6 +16,7 @@ from gb_orchestration.errors import GbError, Incomplete
 from gb_orchestration.report.terminal import note
 
 INTERRUPTED = 130
+LARGE_IMPORT = 200  # modules
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 for commands in (grading, results, verdict, labels, training, knowledge, serve, project):
@@ -50,10 +51,25 @@ def run_command(words: Sequence[str]) -> int:
     return 0
 
 
+def _collect_less_garbage() -> None:
+    """Imports and answers make many objects and little garbage, so frequent collections only cost time."""
+    modules = len(sys.modules)
+
+    def spare_imports(phase: str, _: object) -> None:
+        nonlocal modules
+        if phase == "start" and len(sys.modules) > modules + LARGE_IMPORT:
+            modules = len(sys.modules)
+            gc.freeze()  # what an import makes is there for good
+
+    gc.set_threshold(200_000, 20, 100)
+    gc.callbacks.append(spare_imports)
+
+
 def main() -> None:
     """Run `gb`."""
-    # Imports and answers make many objects and little garbage, so frequent collections only cost time.
-    gc.set_threshold(200_000, 20, 100)
+    _collect_less_garbage()
+    # Arrow's own allocator shares no freed memory with Python, which adds up in a large run.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for a terminal that cannot show every character

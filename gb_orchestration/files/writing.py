@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 WRITTEN_SUFFIXES = (".csv", ".tsv", ".jsonl", ".parquet")
+_ROWS_AT_ONCE = 2000
 
 
 def check_writable(path: Path, suffixes: Collection[str] = ()) -> None:
@@ -107,7 +108,9 @@ def _cells(column: "pd.Series[Any]") -> list[Any]:
 
 
 def _rows(frame: "pd.DataFrame") -> Iterator[tuple[Any, ...]]:
-    return zip(*(_cells(column) for _, column in frame.items()), strict=True)
+    for start in range(0, len(frame), _ROWS_AT_ONCE):
+        part = frame.iloc[start : start + _ROWS_AT_ONCE]
+        yield from zip(*(_cells(column) for _, column in part.items()), strict=True)
 
 
 def _write_delimited(frame: "pd.DataFrame", file: BinaryIO, delimiter: str) -> None:

@@ -31,10 +31,7 @@ class Content:
         self._copies = Counter[bytes]()
         responses = snapshot.responses
         tasks = [_digest(orjson.dumps([task.prompt, task.criteria, task.reference])) for task in snapshot.tasks]
-        texts = [
-            _digest(tasks[task] + one.text.encode())
-            for task, one in zip(snapshot.response_task, responses, strict=True)
-        ]
+        texts = [_digest(tasks[task] + one.utf8) for task, one in zip(snapshot.response_task, responses, strict=True)]
         #: By row.
         self.response_keys = {row: self._key(text) for row, text in enumerate(texts) if not responses[row].problem}
         self.pair_keys: dict[int, int] = {}

@@ -68,7 +68,8 @@ def _with_likely_responses(database: Database, run: GradingRun, writers: dict[st
 
     def filled(position: int, task: Task) -> Task:
         responses = [
-            Response(one.model, texts[position, one.model]) if one.model in writers else one for one in task.responses
+            Response(one.model, texts[position, one.model].encode()) if one.model in writers else one
+            for one in task.responses
         ]
         return replace(task, responses=responses)
 

@@ -1,10 +1,11 @@
 """Results as pandas frames: the values of the assets, and the export."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from gb_orchestration.files.values import as_text
 from gb_orchestration.grading.answers import Answers, Status
@@ -15,16 +16,21 @@ from gb_orchestration.grading.workflow import picks_a_side
 
 Columns = dict[str, Any]
 
+ROWS_PER_PART = 5000
 
-def snapshot_frame(snapshot: Snapshot) -> pd.DataFrame:
-    """A row for each response, with its task."""
-    tasks = _take(_task_columns(snapshot.tasks), snapshot.response_task)
-    columns = _response_keys(snapshot) | tasks | _response_columns(snapshot.responses)
+
+def snapshot_frames(snapshot: Snapshot) -> Iterator[pd.DataFrame]:
+    """A row for each response, with its task. It comes in parts, so that a large run's texts are not held twice."""
+    keys, problems = _response_keys(snapshot), _problem_column(snapshot.responses)
     carried = _take(_carried(snapshot.tasks), snapshot.response_task) | _carried(snapshot.responses)
-    frame = pd.DataFrame(_beside(columns, carried), copy=False)
-    # Parquet needs one type in a column.
-    mixed = [name for name, dtype in frame.dtypes.items() if dtype == np.dtype(object)]
-    return frame.assign(**{str(name): frame[name].map(as_text, na_action="ignore").astype("str") for name in mixed})
+    for start in range(0, len(snapshot.responses), ROWS_PER_PART):
+        part = slice(start, start + ROWS_PER_PART)
+        tasks = _task_columns([snapshot.tasks[position] for position in snapshot.response_task[part]])
+        responses = _response_columns(snapshot.responses[part], _cut(problems, part))
+        columns = _beside(_cut(keys, part) | tasks | responses, _cut(carried, part))
+        # Parquet needs one type in a column.
+        mixed = {name: _as_texts(cells) for name, cells in columns.items() if isinstance(cells, np.ndarray)}
+        yield pd.DataFrame(columns | mixed, copy=False)
 
 
 def stage_frame(snapshot: Snapshot, answers: Mapping[str, Answers]) -> pd.DataFrame:
@@ -42,8 +48,8 @@ def group_frame(snapshot: Snapshot, answers: Mapping[str, Answers]) -> pd.DataFr
 def export_frame(results: Results) -> pd.DataFrame:
     """A row for each pair, with the texts and every judge's own answers."""
     snapshot = results.run.snapshot
-    columns = _pair_keys(snapshot) | _take(_task_columns(snapshot.tasks), snapshot.pair_task)
-    columns |= _by_side(snapshot, _response_columns(snapshot.responses))
+    columns = _pair_keys(snapshot) | _task_columns([snapshot.tasks[position] for position in snapshot.pair_task])
+    columns |= _by_side(snapshot, _response_columns(snapshot.responses, _problem_column(snapshot.responses)))
     for name, judge in results.judges.items():
         columns |= {f"{name}.{column}": values for column, values in judge_columns(judge).items()}
     carried = _take(_carried(snapshot.tasks), snapshot.pair_task) | _by_side(snapshot, _carried(snapshot.responses))
@@ -119,17 +125,20 @@ def _pair_keys(snapshot: Snapshot) -> Columns:
 
 def _task_columns(tasks: Sequence[Task]) -> Columns:
     return {
-        "prompt": _texts([task.prompt for task in tasks]),
+        "prompt": _decoded([task.prompt_utf8 for task in tasks]),
         "criteria": _objects([task.criteria or None for task in tasks]),
         "reference": _objects([task.reference for task in tasks]),
     }
 
 
-def _response_columns(responses: Sequence[Response]) -> Columns:
-    columns = {"response": _texts([None if one.problem else one.text for one in responses])}
-    if any(one.problem for one in responses):
-        columns["problem"] = _texts([one.problem for one in responses])
-    return columns | _check_columns(responses)
+def _response_columns(responses: Sequence[Response], problems: Columns) -> Columns:
+    columns = {"response": _decoded([None if one.problem else one.utf8 for one in responses])}
+    return columns | problems | _check_columns(responses)
+
+
+def _problem_column(responses: Sequence[Response]) -> Columns:
+    problems = [one.problem for one in responses]
+    return {"problem": _texts(problems)} if any(problems) else {}
 
 
 def _check_columns(responses: Sequence[Response]) -> Columns:
@@ -156,14 +165,27 @@ def _by_side(snapshot: Snapshot, columns: Columns) -> Columns:
     return {f"{side}.{name}": values for side, its in taken for name, values in its.items()}
 
 
+def _cut(columns: Columns, rows: slice) -> Columns:
+    return {name: values[rows] for name, values in columns.items()}
+
+
 def _take(columns: Columns, rows: Any) -> Columns:
     assert UNPAIRED == -1, "pandas fills the rows at -1 with missing values"
     rows = np.asarray(rows, dtype=np.intp)
     return {name: pd.api.extensions.take(values, rows, allow_fill=True) for name, values in columns.items()}
 
 
+def _as_texts(cells: Iterable[Any]) -> Any:
+    return _decoded([None if cell is None else as_text(cell).encode() for cell in cells])
+
+
 def _texts(values: Any) -> Any:
     return pd.array(values, dtype="str")
+
+
+def _decoded(values: Sequence[bytes | None]) -> Any:
+    """Long texts go straight from UTF-8 into the column, and are never all Python strings at once."""
+    return pd.array(pa.array(values, pa.large_string()), dtype=pd.StringDtype("pyarrow", na_value=np.nan))
 
 
 def _objects(values: list[Any]) -> np.ndarray[Any, Any]:

@@ -7,8 +7,8 @@ from gb_orchestration.files.documents import read_text
 from gb_orchestration.files.hashing import sha256_file
 from gb_orchestration.grading.checks import run_checks
 from gb_orchestration.grading.reading import Source, read_tasks
-from gb_orchestration.grading.run import GradingRun, Snapshot
-from gb_orchestration.grading.tasks import Task, snapshot_sha256
+from gb_orchestration.grading.run import GradingRun, draft_snapshot
+from gb_orchestration.grading.tasks import Task
 from gb_orchestration.grading.workflow import DEFAULT_WORKFLOW, Workflow, load_workflow
 from gb_orchestration.project import Project, checked_name
 from gb_orchestration.store.database import Database
@@ -30,7 +30,7 @@ def draft_run(project: Project, database: Database, name: str, source: Source) -
     _check_task_fields(workflow, tasks)
     for task in tasks:
         run_checks(task)
-    snapshot, sha256 = Snapshot(tasks), snapshot_sha256(tasks)
+    snapshot, sha256 = draft_snapshot(tasks)
     paths = [*([source.tasks] if source.tasks else []), *source.files]
     manifest = {
         "input": sha256,

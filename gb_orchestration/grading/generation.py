@@ -140,9 +140,9 @@ def _filled(response: Response, outcome: Outcome | None) -> Response:
     if outcome is None or response.problem is None:
         return replace(response)
     if outcome.status == "answered":
-        return Response(response.model, outcome.value["text"])
+        return Response(response.model, outcome.value["text"].encode())
     return Response(
-        response.model, "", problem=outcome.reason if outcome.reason in ("truncated", "refused") else "failed"
+        response.model, b"", problem=outcome.reason if outcome.reason in ("truncated", "refused") else "failed"
     )
 
 

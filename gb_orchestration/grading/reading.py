@@ -163,7 +163,7 @@ def _finish(entries: list[_Gathered], source: Source, notes: list[str]) -> list[
     tasks = [entry.task for entry in entries]
     _lift_shared_columns(tasks)
     for task in tasks:
-        task.responses += [Response(model, "", problem=NOT_GENERATED) for model in dict.fromkeys(source.models)]
+        task.responses += [Response(model, b"", problem=NOT_GENERATED) for model in dict.fromkeys(source.models)]
     notes += _named([task.id for task in tasks if not task.responses], "have no response, and were left out")
     tasks = [task for task in tasks if task.responses]
     if not tasks:

@@ -17,6 +17,7 @@ FIELDS = (
     *("model", "response", "label", "model_a", "response_a", "model_b", "response_b"),
 )
 JOINED_FIELDS = ("prompt", "criteria")
+_LONG_FIELDS = ("prompt", "messages", "criteria", "reference", "response", "response_a", "response_b")
 
 
 def task_id(cell: Any) -> str:
@@ -61,10 +62,12 @@ class Rows:
             raise missing_columns(self.table, needed, self.columns, hint and f"{hint}.")
 
     def tasks(self) -> Iterator[Task]:
-        """A task for each row, with the row's own responses."""
+        """A task for each row, with the row's own responses. Texts move out of the table, so are not held twice."""
         spellings: dict[str, int] = {}
+        texts = {column for field in _LONG_FIELDS for column in self.columns.get(field, ())}
+        emptied = dict.fromkeys(texts - {self._first.get("task_id"), self._first.get("label")})
         for index, row in enumerate(self.table.rows):
-            task = Task(self._id(index, spellings), self._joined(row, "prompt"))
+            task = Task(self._id(index, spellings), self._joined(row, "prompt").encode())
             logged = self._read_log(index, task) if "messages" in self._first else None
             for column in self.columns.get("criteria", ()):
                 task.criteria += as_list(row[column])
@@ -81,6 +84,7 @@ class Rows:
             else:
                 sides = []
             task.responses = [self._response(index, *side) for side in sides]
+            row.update(emptied)
             yield task
 
     def label(self, index: int) -> str:
@@ -123,7 +127,8 @@ class Rows:
             raise GbError(f"{self.table.where(index)}: {self._first[model_field]} is empty. Name the model.")
         # A null says that the model gave nothing. A spreadsheet has no null, only empty text.
         missing = cell is None and self.table.path.suffix.lower() != ".xlsx"
-        return Response(model or default_model, as_text(cell), problem="missing from the file" if missing else None)
+        problem = "missing from the file" if missing else None
+        return Response(model or default_model, as_text(cell).encode(), problem=problem)
 
 
 def _reference(cell: Any) -> str | list[str] | None:

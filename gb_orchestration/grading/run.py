@@ -3,11 +3,12 @@
 import functools
 import hashlib
 import itertools
+import weakref
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from gb_orchestration.grading.tasks import Response, Task
+from gb_orchestration.grading.tasks import Response, Task, snapshot_sha256
 from gb_orchestration.grading.workflow import Workflow
 from gb_orchestration.store.database import Database
 from gb_orchestration.store.runs import get_run
@@ -58,8 +59,9 @@ class Snapshot:
     @cached_property
     def clusters(self) -> list[int]:
         """A number for each task, shared by those with the same prompt."""
-        numbers: dict[str, int] = {}
-        return [numbers.setdefault(task.prompt.strip(), len(numbers)) for task in self.tasks]
+        numbers: dict[bytes, int] = {}
+        digests = (hashlib.sha256(task.prompt.strip().encode()).digest() for task in self.tasks)
+        return [numbers.setdefault(digest, len(numbers)) for digest in digests]
 
     @cached_property
     def positions(self) -> dict[str, int]:
@@ -87,7 +89,18 @@ def load_run(database: Database, name: str) -> GradingRun:
     return GradingRun(name, manifest, load_snapshot(database, manifest["snapshot"]))
 
 
+_drafted = weakref.WeakValueDictionary[str, Snapshot]()
+
+
+def draft_snapshot(tasks: list[Task]) -> tuple[Snapshot, str]:
+    """A snapshot that takes over the tasks, and its hash. While it is in use, `load_snapshot` reads no second copy."""
+    for position, task in enumerate(tasks):
+        tasks[position] = Task.from_record(task.record())  # so that it is just what would be read
+    sha256 = snapshot_sha256(tasks)
+    return _drafted.setdefault(sha256, Snapshot(tasks)), sha256
+
+
 @functools.lru_cache(maxsize=2)
 def load_snapshot(database: Database, sha256: str) -> Snapshot:
     """A snapshot. It never changes, so every stage in a process shares one copy."""
-    return Snapshot([Task.from_record(record) for record in read_snapshot(database, sha256)])
+    return _drafted.get(sha256) or Snapshot([Task.from_record(record) for record in read_snapshot(database, sha256)])

@@ -1,7 +1,8 @@
-"""Stores asset values, which are pandas frames, as Parquet."""
+"""Stores asset values, which are pandas frames, as Parquet. A large one may be given in parts."""
 
 import uuid
-from typing import TYPE_CHECKING
+from collections.abc import Iterator
+from typing import IO, TYPE_CHECKING
 
 import dagster as dg
 from upath import UPath
@@ -17,13 +18,13 @@ TABLES = "gb_tables"
 class ParquetTables(dg.ConfigurableIOManager):
     """One file for each partition, under the project's `tables_url` or in the Dagster home."""
 
-    def handle_output(self, context: dg.OutputContext, obj: "pd.DataFrame") -> None:
+    def handle_output(self, context: dg.OutputContext, obj: "pd.DataFrame | Iterator[pd.DataFrame]") -> None:
         path = _path(context)
         path.parent.mkdir(parents=True, exist_ok=True)
         partial = path.with_name(f".{uuid.uuid4().hex}.partial")
         try:
             with partial.open("wb") as file:
-                obj.to_parquet(file, index=False)
+                _write(obj if isinstance(obj, Iterator) else iter([obj]), file)
             partial.rename(path)
         finally:
             partial.unlink(missing_ok=True)
@@ -34,6 +35,18 @@ class ParquetTables(dg.ConfigurableIOManager):
 
         with _path(context).open("rb") as file:
             return pd.read_parquet(file)
+
+
+def _write(parts: "Iterator[pd.DataFrame]", file: IO[bytes]) -> None:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    tables = (pa.Table.from_pandas(part, preserve_index=False) for part in parts)
+    first = next(tables)
+    with pq.ParquetWriter(file, first.schema) as writer:
+        writer.write_table(first)
+        for table in tables:
+            writer.write_table(table)
 
 
 def _path(context: dg.InputContext | dg.OutputContext) -> UPath:

@@ -24,7 +24,7 @@ def save_snapshot(database: Database, sha256: str, records: Iterable[bytes]) -> 
     with database.write() as connection:
         if connection.scalar(sa.select(sa.exists().where(snapshot_records.c.snapshot == sha256))):
             return
-        while chunk := list(itertools.islice(rows, 5000)):
+        while chunk := list(itertools.islice(rows, 500)):
             connection.execute(insert(connection, snapshot_records).on_conflict_do_nothing(), chunk)
 
 
@@ -32,7 +32,7 @@ def read_snapshot(database: Database, sha256: str) -> Iterator[bytes]:
     """A snapshot's records in order."""
     query = sa.select(snapshot_records.c.record).where(snapshot_records.c.snapshot == sha256).order_by("position")
     with database.read() as connection:
-        yield from connection.scalars(query.execution_options(yield_per=5000))
+        yield from connection.scalars(query.execution_options(yield_per=500))
 
 
 def extend_run(database: Database, name: str, manifest: dict[str, Any]) -> None:

@@ -9,7 +9,7 @@ SLOW = "^(a|aa)+$"
 
 
 def passes(check, text):
-    task = Task("t", "p", checks=read_checks(check, "here"), responses=[Response("m", text)])
+    task = Task("t", b"p", checks=read_checks(check, "here"), responses=[Response("m", text.encode())])
     run_checks(task)
     return task.responses[0].passes_checks
 

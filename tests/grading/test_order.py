@@ -18,7 +18,7 @@ tasks = st.dictionaries(st.text(min_size=1, max_size=5), models, min_size=1, max
 
 
 def plan_of(models_by_task, both_orders):
-    made = [Task(one, one, responses=[Response(m, m) for m in names]) for one, names in models_by_task.items()]
+    made = [Task(one, b"p", responses=[Response(m, b"r") for m in names]) for one, names in models_by_task.items()]
     run = GradingRun("r", {"definition": SPEC}, Snapshot(made))
     return Plan(run, Scope(both_orders=both_orders), Profile(provider="systemone", model="m"))
 

@@ -80,7 +80,8 @@ def chunks(review: Review) -> Iterator[dict[str, Any]]:
                 }
             )
         sides = [np.where(side[pairs] == UNPAIRED, -1, side[pairs] - responses.start) for side in (layout.a, layout.b)]
-        yield {"tasks": snapshot.tasks[tasks], "firstPair": pairs.start, "sides": sides, "answers": answers}
+        texts = [task.as_json() for task in snapshot.tasks[tasks]]
+        yield {"tasks": texts, "firstPair": pairs.start, "sides": sides, "answers": answers}
 
 
 def traces(database: Database, review: Review) -> Iterator[dict[int, list[dict[str, Any]]]]:
