@@ -12,6 +12,7 @@ from tests.fakes.provider import FakeProvider
 AT_ONCE = 64
 SDK_LOOP, SYSTEMONE = "bare OpenAI SDK loop", "gb grade, systemone"
 CHAT = {"provider": "openai", "model": "gpt-fake"}
+ONE_ROUND = ("promptfoo", "pydantic-evals", "inspect", "deepeval")  # they take minutes, and no target names them
 JUDGES = {
     SYSTEMONE: {},
     "gb grade, openai chat": CHAT,
@@ -54,7 +55,8 @@ def measure(count, peers, rounds):
             *((name, 0, grade, fields, tasks_file) for name, fields in JUDGES.items()),
             *((peer.name, peer.probes, ask, peer.command(), peer.env, *asked) for peer in peers),
         ]
-        for name, probes, run, *arguments in tools * rounds:
+        again = [tool for tool in tools if tool[0] not in ONE_ROUND]
+        for name, probes, run, *arguments in tools + again * (rounds - 1):
             with fake_provider() as url:
                 timings.setdefault(name, []).append(timing := run(url, *arguments))
                 counted = harness.stats(url)

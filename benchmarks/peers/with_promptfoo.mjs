@@ -13,4 +13,4 @@ const result = await promptfoo.evaluate(
   },
   { maxConcurrency: Number(atOnce), cache: false, showProgressBar: false },
 );
-console.log((await result.getResults()).map((one) => JSON.parse(one.response.output)).length);
+console.log(result.results.map((one) => JSON.parse(one.response.output)).length);
