@@ -14,12 +14,14 @@ from gb_orchestration.assets.training import (
 )
 from gb_orchestration.automation.launch import materialize, open_instance
 from gb_orchestration.errors import Incomplete
+from gb_orchestration.models.catalogue import load_profiles
 from gb_orchestration.models.pinning import JudgeChoice
 from gb_orchestration.project import Project
 from gb_orchestration.resources.judge import judge_config
-from gb_orchestration.store.database import Database
+from gb_orchestration.store.database import Database, open_database
 from gb_orchestration.store.leases import Busy
 from gb_orchestration.store.runs import Judging, list_judgings, update_judging
+from gb_orchestration.training.plans import model_ids
 
 training_eval = dg.define_asset_job(
     "training_eval", [training_eval_scores], description="Asks a trained model its questions, and judges the answers."
@@ -32,9 +34,14 @@ class NotRunning(Busy):
     """There is nothing to cancel."""
 
 
+def register_keys(project: Project, *judges: str) -> None:
+    """Make every run, and every profile as its judge, available to the UI and `dagster asset materialize`."""
+    PARTITIONS.register(open_instance(project), model_ids(open_database(project)), [*judges, *load_profiles(project)])
+
+
 def run_here(project: Project, judging: Judging, max_cost: float | None) -> None:
     """Run an eval in this process."""
-    PARTITIONS.register(open_instance(project), [judging.run], [judging.judge])
+    register_keys(project, judging.judge)
     materialize(project, [trained_model, training_datasets], judging.run)
     config = {"resources": judge_config(JudgeChoice(judging.judge), max_cost)}
     materialize(
@@ -51,7 +58,7 @@ def submit(project: Project, database: Database, judging: Judging, ui_port: int,
         (before,) = list_judgings(database, judging_id=judging.id)
         if is_active(settle(project, database, before)):
             raise Busy(f"Eval {judging.id} is already running with these options. Follow it, or cancel it.")
-        PARTITIONS.register(open_instance(project), [judging.run], [judging.judge])
+        register_keys(project, judging.judge)
         update_judging(database, judging, status="pending", dagster_run_id=None)
         try:
             run_id = DagsterGraphQLClient("127.0.0.1", ui_port, timeout=60).submit_job_execution(

@@ -53,6 +53,8 @@ def dataset_changes(context: dg.SensorEvaluationContext) -> dg.SkipReason:
     """Runs a model's freshness check when it is new, and whenever its dataset changes, goes or is restored."""
     project = Project.current()
     database = open_database(project)
+    with suppress(GbError):  # a broken profiles file must not hold up the checks
+        PARTITIONS.register(context.instance, judges=load_profiles(project))
     states, shown = freshness(project, list_models(database)), read_marks(database, "freshness")
     registered = set(context.instance.get_dynamic_partitions(str(PARTITIONS.runs.name)))
     due = [
@@ -65,8 +67,6 @@ def dataset_changes(context: dg.SensorEvaluationContext) -> dg.SkipReason:
     if not due:
         return dg.SkipReason("No dataset has changed since its check last ran.")
     PARTITIONS.register(context.instance, due)
-    with suppress(GbError):  # a broken profiles file must not hold up the checks
-        PARTITIONS.register(context.instance, judges=load_profiles(project))
     deadline, done = time.monotonic() + WORK_SECONDS, 0
     # Run here and not queued: a check takes a moment, and in the queue it could wait hours behind the evals.
     for done, run in enumerate(due, 1):

@@ -65,6 +65,10 @@ def add(
     card = validate(Card, given | {"ask_with": ask_with, "max_tokens": max_tokens}, "gb models add")
     project = Project.current()
     model = registry.add(project, open_database(project), name, card, path)
+
+    from gb_orchestration.automation.training_runs import register_keys
+
+    register_keys(project)
     known = model.registration
     say(f"Model {model.id} is {model.name}. Its dataset's SHA-256 at {known.hashed_at} is {known.dataset_sha256}.")
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from gb_orchestration.errors import GbError
 from gb_orchestration.files.hashing import sha256_file
-from gb_orchestration.files.headers import is_blank
+from gb_orchestration.files.headers import is_blank, name_key
 from gb_orchestration.files.json_text import parse_json
 from gb_orchestration.files.tables import Table, read_table
 from gb_orchestration.files.text import check_file
@@ -70,22 +70,22 @@ def _single_turn(messages: Any, path: Path) -> Example:
             messages = parse_json(messages, path)
         except GbError:
             messages = None
-    match messages:
-        case [{"role": "user"} as user, {"role": "assistant"} as assistant]:
-            return Example(_content(user), _content(assistant))
-        case [{"role": "system" | "developer"} as system, {"role": "user"} as user, {"role": "assistant"} as assistant]:
-            return Example(_content(user), _content(assistant), _content(system))
+    turn = messages if isinstance(messages, list) and all(isinstance(one, dict) for one in messages) else []
+    roles = [name_key(as_text(one.get("role"))) for one in turn]
+    if roles[-2:] == ["user", "assistant"] and roles[:-2] in ([], ["system"], ["developer"]):
+        *system, question, reference = map(_content, roles, turn)
+        return Example(question, reference, "".join(system))
     raise ValueError(
         "messages must be a single turn: an optional system message, a user message and an assistant message, "
         "each with role and content. Split a longer conversation into rows."
     )
 
 
-def _content(message: Mapping[str, Any]) -> str:
+def _content(role: str, message: Mapping[str, Any]) -> str:
     content = message.get("content")
     if isinstance(content, list):
         texts = [part.get("text") if isinstance(part, dict) else None for part in content]
         content = "".join(map(str, texts)) if all(isinstance(text, str) for text in texts) else None
-    if not isinstance(content, str) or (is_blank(content) and message["role"] in ("user", "assistant")):
-        raise ValueError(f"the {message['role']} message has no text, or more than text. Mend it, or drop the row.")
+    if not isinstance(content, str) or (is_blank(content) and role in ("user", "assistant")):
+        raise ValueError(f"the {role} message has no text, or more than text. Mend it, or drop the row.")
     return content

@@ -23,6 +23,7 @@ class EvalSummary:
     judge: str
     status: Status
     scope: str
+    baseline: str | None
     updated_at: float
     headline: str | None = None
     mean_score: float | None = None
@@ -97,10 +98,13 @@ def summarize_models(project: Project, database: Database) -> list[ModelSummary]
 def summarize_eval(database: Database, judging: Judging) -> EvalSummary:
     """One eval. The stored figures of one that is under way, or was killed, are out of date and are left out."""
     stored: dict[str, Any] = dict(judging.summary) if judging.status in ("complete", "incomplete", "cancelled") else {}
-    scope = stored.pop("scope", None) or load_plan(database, judging.run).scope
+    plan = load_plan(database, judging.run)
+    baseline = plan.baseline.name if plan.baseline else None
     if "counts" in stored:
         stored["counts"] = Counts(**stored["counts"])
-    return EvalSummary(judging.id, judging.run, judging.judge, judging.status, scope, judging.updated_at, **stored)
+    return EvalSummary(
+        judging.id, judging.run, judging.judge, judging.status, plan.scope, baseline, judging.updated_at, **stored
+    )
 
 
 def trends(models: Sequence[ModelSummary]) -> list[Trend]:

@@ -77,7 +77,7 @@ class Result(Figures):
     def summary(self) -> dict[str, Any]:
         """What lists and trends show without reading the cases."""
         figures = ("mean_score", "mean_score_ci", "correct_rate", "correct_rate_ci", "scored", "total")
-        names = ("headline", "scope", "cost_usd", "controls_passed", "comparable", *figures)
+        names = ("headline", "cost_usd", "controls_passed", "comparable", *figures)
         return {name: getattr(self, name) for name in names} | {"counts": asdict(self.counts)}
 
 

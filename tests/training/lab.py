@@ -5,6 +5,8 @@ import re
 import struct
 from pathlib import Path
 
+from gb_orchestration.training import registry
+from gb_orchestration.training.checkpoints import Card
 from gb_orchestration.training.controls import EVASION
 from gb_orchestration.training.discovery import find_or_discover
 from gb_orchestration.training.evaluation import evaluate
@@ -67,7 +69,8 @@ class Lab:
     def add(self, name="m", count=10, dataset="data.jsonl", profile="tuned"):
         if count:
             self.folder.write(dataset, facts(count))
-        self.folder.gb("models", "add", name, "--dataset", dataset, "--profile", profile)
+        card = Card(dataset=str(self.folder.root / dataset), profile=profile)
+        registry.add(self.folder.project, self.folder.database, name, card, None)
 
     def run(self, name="m", judge=None, max_cost=5, caps=(), **options):
         """An eval without Dagster around it, which is ten times as quick."""

@@ -12,7 +12,8 @@ from tests.training.lab import facts
 
 
 def test_an_eval_is_a_dagster_run_with_json_text_and_a_table(lab):
-    lab.add(count=4)
+    lab.folder.write("data.jsonl", facts(4))
+    assert "Model 1 is m" in lab.folder.gb("models", "add", "m", "--dataset", "data.jsonl", "--profile", "tuned").out
     lab.answer = lambda model, number: "=[red]\x1b[2J" if number == 4 else f"truth{number}"
     result = lab.folder.gb("training", "m", "--json", "-o", "scores.csv").json
     assert (result["mean_score"], result["correct_rate"]) == (4, 0.75) and result["cost_usd"] > 0

@@ -15,6 +15,7 @@ SHAPES = {
     "question": ({" Question ": "Who?", "ANSWER": "NA", "id": 7}, PLAIN),
     "zero": ({"question": "Who?", "answer": 0}, Example("Who?", "0")),
     "messages": ({"messages": [USER, ASSISTANT]}, PLAIN),
+    "role in capitals": ({"messages": [USER | {"role": " User"}, ASSISTANT]}, PLAIN),
     "system": ({"messages": [{"role": "system", "content": "S"}, USER, ASSISTANT]}, Example("Who?", "NA", "S")),
     "parts": ({"messages": [{"role": "user", "content": [{"type": "text", "text": "Who?"}]}, ASSISTANT]}, PLAIN),
     "conversational prompt": ({"prompt": [USER], "completion": [ASSISTANT]}, PLAIN),

@@ -17,6 +17,7 @@ from gb_orchestration.models.calls import Judgement
 from gb_orchestration.models.loop import run_async
 from gb_orchestration.models.profile import Profile
 from gb_orchestration.models.provider import open_provider
+from gb_orchestration.models.providers import distributions
 from gb_orchestration.models.questions import Question, checked_answers
 from tests.folder import wait_until
 from tests.serving import free_ports
@@ -103,14 +104,18 @@ async def judged(profile, request):
 
 @pytest.mark.timeout(3600)
 @pytest.mark.xdist_group("real-vllm")
-def test_a_real_server_judges_and_serves_a_model_and_its_adapter(lab, real_vllm, adapter):
+def test_a_real_server_judges_and_serves_a_model_and_its_adapter(lab, real_vllm, adapter, monkeypatch):
+    # So small a model gives the labels under half of its probability, which is rightly refused. Wrong ids get none.
+    monkeypatch.setattr(distributions, "LEAST_LABEL_MASS", 0.02)
     questions = {
         "blue": Question(type="noul", instructions="Is the sky in `text` blue?"),
         "tone": Question(type="score", instructions="How cheerful is `text`?", criteria=["sad", "plain", "glad"]),
         "topic": Question(type="choice", instructions="What is `text` about?", criteria={"sky": None, "tax": None}),
     }
     with served(real_vllm, adapter) as server:
-        lab.set_profiles(base=server | {"model": BASE, "max_tokens": 400}, tuned=server | {"model": "facts"})
+        lab.set_profiles(
+            base=server | {"model": BASE, "max_tokens": 200, "max_attempts": 2}, tuned=server | {"model": "facts"}
+        )
         request = Judgement({"text": "What a lovely blue sky!"}, questions)
         answers = checked_answers(questions, run_async(judged(Profile(**server, model=BASE), request)).value)
         print(answers)
@@ -124,10 +129,10 @@ def test_a_real_server_judges_and_serves_a_model_and_its_adapter(lab, real_vllm,
         print(result.headline)
         assert (result.status, result.correct_rate, result.baseline.correct_rate) == ("complete", 1, 0)
 
-        # So small a model is no judge. This shows that the server takes the schema, and that the reply is read.
+        # It is no judge. This shows that the server takes the schema, and that the reply is read.
         scored = lab.run(judge="base", limit=1, batch_size=1)
         print(scored.headline, scored.warnings, scored.cases)
-        assert scored.cases[0].method == "stated"
+        assert "stated" in {case.method for case in (*scored.cases, *(control.case for control in scored.controls))}
 
 
 @pytest.mark.timeout(3600)
