@@ -69,8 +69,8 @@ class Delivery:
         with self._database.read() as connection:
             working = working_lease(self._result.id) in live_leases(connection)
         if self._result.ready() and not isinstance(self._result.result, WorkerLostError):
-            if self._result.result is None and not self.revoked:
-                raise GbError("A worker uses another eval database. Give every host the same GB_DATABASE_URL.")
+            if not self.revoked:
+                _check_ran(self._result)
             return True
         if working:
             self._heard_at = time.monotonic()
@@ -85,10 +85,9 @@ class Delivery:
         self.close()
         if self.revoked:
             raise TaskRevokedError
-        try:
-            return self._result.get()
-        finally:
-            self._result.forget()
+        events = self._result.get()
+        self._result.forget()
+        return events
 
     def revoke(self) -> None:
         """Stop the step. It is ready once its worker has stored what it had."""
@@ -126,11 +125,11 @@ class Delivery:
         self._start()
 
 
-class WatchfulExecutor(CeleryExecutor):  # type: ignore[misc]
+class WatchfulExecutor(CeleryExecutor):
     """Runs each step on a worker. However the run ends, its steps stop with it."""
 
     def __init__(self, project: Project) -> None:
-        super().__init__(retries=RetryMode.ENABLED, **celery_arguments(project))
+        super().__init__(retries=RetryMode.ENABLED, **celery_arguments(project))  # type: ignore[no-untyped-call]
         self._database = open_database(project)
         self._deliveries: list[Delivery] = []
 
@@ -142,14 +141,14 @@ class WatchfulExecutor(CeleryExecutor):  # type: ignore[misc]
                 deliveries.append(Delivery(database, functools.partial(super().apply_async, *arguments, **options)))
                 return deliveries[-1]
 
-        return {**super().app_args(), "task_cls": Delivered}
+        return {**super().app_args(), "task_cls": Delivered}  # type: ignore[no-untyped-call]
 
     def execute(self, plan_context: Any, execution_plan: Any) -> Iterator[dg.DagsterEvent]:
         name = coordinator_lease(plan_context.run_id)
         with lease(self._database, name, "This run"):
             plan_context.instance.add_run_tags(plan_context.run_id, {LEASED_TAG: name})
             try:
-                yield from super().execute(plan_context, execution_plan)
+                yield from super().execute(plan_context, execution_plan)  # type: ignore[no-untyped-call]
             except Exception as error:
                 # Celery raises Redis's error, or one of its own from it.
                 if cause := next((one for one in (error, error.__cause__) if isinstance(one, redis.RedisError)), None):
@@ -164,6 +163,15 @@ class WatchfulExecutor(CeleryExecutor):  # type: ignore[misc]
 def on_workers(_: dg.InitExecutorContext) -> WatchfulExecutor:
     """Runs steps on the project's Celery workers."""
     return WatchfulExecutor(Project.current())
+
+
+def _check_ran(result: Any) -> None:
+    """A step's own failure is among its events. These kept it from running at all."""
+    if result.failed():
+        cause = " ".join(str(result.result).split())
+        raise Incomplete(f"A worker could not run a step: {cause.rstrip('.')}. Its log says more. {RESUME}")
+    if result.result is None:
+        raise GbError("A worker uses another eval database. Give every host the same GB_DATABASE_URL.")
 
 
 def _has_waiting_tasks(app: Any) -> bool:

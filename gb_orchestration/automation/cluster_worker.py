@@ -9,11 +9,13 @@ from contextlib import suppress
 from typing import Any
 
 import celery
+from celery.signals import worker_ready
 from dagster_celery.make_app import make_app
 from dagster_celery.tasks import create_task
 
 from gb_orchestration.automation.cluster_executor import celery_arguments, wanted_lease, working_lease
 from gb_orchestration.project import Project
+from gb_orchestration.report.terminal import note
 from gb_orchestration.store.database import Database, StorageError, open_database
 from gb_orchestration.store.leases import lease, live_leases
 
@@ -44,10 +46,11 @@ def run_worker(project: Project, slots: int) -> int:
     os.chdir(project.root)
     for module in PRELOADED:
         importlib.import_module(module)
-    app = make_app(celery_arguments(project))
-    create_task(app, base=Leased, track_started=True)
+    app = make_app(celery_arguments(project))  # type: ignore[no-untyped-call]
+    create_task(app, base=Leased, track_started=True)  # type: ignore[no-untyped-call]
     # A busy worker leaves tasks in the queue for the others.
     app.conf.update(worker_disable_prefetch=True, worker_prefetch_multiplier=1, broker_connection_max_retries=None)
+    worker_ready.connect(lambda **_: note("Waiting for work. Press Ctrl-C to stop."), weak=False)
     worker = app.Worker(
         hostname=f"gb-{os.getpid()}@{socket.gethostname()}",
         concurrency=slots,
@@ -55,6 +58,7 @@ def run_worker(project: Project, slots: int) -> int:
         without_mingle=True,
         without_gossip=True,
         quiet=True,
+        redirect_stdouts=False,
     )
     worker.start()
     return int(worker.exitcode or 0)

@@ -4,8 +4,6 @@ from typing import Annotated
 
 import typer
 
-from gb_orchestration.report.terminal import note
-
 app = typer.Typer()
 
 
@@ -22,5 +20,4 @@ def worker(slots: Annotated[int, typer.Option(metavar="N", min=1, help="How many
     Database(project.database_url)
     from gb_orchestration.automation.cluster_worker import run_worker
 
-    note("Waiting for work. Press Ctrl-C to stop.")
     raise typer.Exit(run_worker(project, slots))

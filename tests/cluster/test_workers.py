@@ -20,7 +20,7 @@ from gb_orchestration.resources.defaults import RESOURCES
 from gb_orchestration.store.attempts import costs
 from gb_orchestration.store.leases import live_leases
 from gb_orchestration.store.runs import list_judgings
-from tests.cluster.cluster import PASSWORD, Workers, on_postgres, rounded, workers_of
+from tests.cluster.cluster import DEPLOY, PASSWORD, Workers, on_postgres, rounded, workers_of
 from tests.fakes.provider import Status
 from tests.folder import ProjectFolder, wait_until
 from tests.grading.samples import exported, paired_tasks
@@ -240,3 +240,24 @@ def test_a_missing_part_ends_the_command_with_one_message(workers, fake, monkeyp
     assert message in result.err and PASSWORD not in result.err
     assert not fake.received
     assert_no_secret_is_stored(workers.folder)
+
+
+@pytest.mark.parametrize(
+    ("variable", "status", "message"),
+    [("GB_DATABASE_URL", 2, "another eval database"), ("DAGSTER_URL", 3, "A worker could not run a step")],
+    ids=["another-database", "a-variable-that-workers-lack"],
+)
+def test_workers_set_up_otherwise_end_the_command(workers, fake, tmp_path, monkeypatch, variable, status, message):
+    url, name = os.environ["GB_DATABASE_URL"], variable.lower()
+    with workers.folder.database.read() as connection:
+        connection.execution_options(isolation_level="AUTOCOMMIT").exec_driver_sql(f"CREATE DATABASE {name}")
+    monkeypatch.setenv(variable, f"{url.rpartition('/')[0]}/{name}")
+    folder = ProjectFolder(tmp_path)
+    folder.write(
+        "dagster_home/dagster.yaml", (DEPLOY / "dagster.yaml").read_text().replace("GB_DATABASE_URL", variable)
+    )
+    folder.profiles(j=fake.profile())
+    folder.write("few.jsonl", paired_tasks(3, start=600))
+    result = folder.gb("grade", "few.jsonl", "--run", name, "--judge", "j", status=status)
+    assert message in result.err and PASSWORD not in result.err
+    assert not fake.received
