@@ -15,6 +15,7 @@ import orjson
 
 from benchmarks import inputs
 from benchmarks.harness import GB, machine, print_heading, print_row, report_targets, scratch_project, timed
+from gb_orchestration.grading.answers import read_answers
 from gb_orchestration.grading.freezing import draft_run, freeze
 from gb_orchestration.grading.plan import Plan, Scope
 from gb_orchestration.grading.reading import Source
@@ -27,6 +28,7 @@ from gb_orchestration.store.runs import add_judging, update_judging
 from tests.browser import browser_page
 
 SMALL, LABELS, DISTINCT_ANSWERS = 1200, 200, 1000
+OWN_ANSWERS = 0.2
 TOPICS = ("billing", "code", "legal", "support", "travel")
 GATE = ("gate", "run", "--candidate", "model-b", "--baseline", "model-a")
 
@@ -44,17 +46,20 @@ def fill(folder, tasks, judges):
         manifest = {"profile": plan.profile.model_dump(), "parent": None, **plan.scope.entries()}
         judging = add_judging(database, "grading", "run", f"judge-{number}", manifest)
         for stage in run.workflow.evaluated:
-            ended = outcomes(plan, stage, random.Random(number))
+            ended = outcomes(plan, stage, number)
             while batch := list(itertools.islice(ended, 20_000)):
                 with database.write() as connection:
                     record(connection, judging.id, [one.attempts[0] for one in batch], batch)
         update_judging(database, judging, status="complete")
-    labels = inputs.write_lines(folder / "labels.jsonl", inputs.verdicts(LABELS, seed=0))
-    timed([GB, "label", "run", labels, "--random"], folder)
+    # Labels that a judge often matches, since one no better than chance would skip part of the report.
+    said = read_answers(database, judging.id, plan, stage)["preference"].verdicts[:LABELS]
+    labels = ({"task_id": task.id, "preference": one} for task, one in zip(run.snapshot.tasks, said, strict=False))
+    timed([GB, "label", "run", inputs.write_lines(folder / "labels.jsonl", labels), "--random"], folder)
 
 
-def outcomes(plan, stage, rng):
-    """An answered outcome, with its one attempt, for each of a stage's calls."""
+def outcomes(plan, stage, seed):
+    """An answered outcome, with its one attempt, for each of a stage's calls. Judges mostly answer alike."""
+    rng, own = random.Random(0), random.Random(seed + 1)
 
     def answer(question):
         weights = [rng.random() ** 3 for _ in question.labels]
@@ -66,7 +71,9 @@ def outcomes(plan, stage, rng):
         for _ in range(DISTINCT_ANSWERS)
     ]
     for call in plan.calls(stage):
-        value, key, version = rng.choice(values), f"{plan.profile.model}/{call.item:0>54}", plan.profile.model
+        usual = rng.choice(values)
+        value = own.choice(values) if own.random() < OWN_ANSWERS else usual
+        key, version = f"{plan.profile.model}/{call.item:0>54}", plan.profile.model
         request, reply = call.request.content(), orjson.dumps(value)
         attempt = Attempt(
             stage.id, call.item, key, time.time(), 0.2, request, reply, value, None, version, 500, 0, 1e-5

@@ -80,7 +80,7 @@ def _frame(verdict: "Verdict") -> "pd.DataFrame":
 def _metadata(verdict: "Verdict") -> dict[str, Any]:
     from gb_orchestration.report.charts import data_uri
     from gb_orchestration.report.grading import model_tables, plots
-    from gb_orchestration.report.wording import markdown_text
+    from gb_orchestration.report.grading.text import markdown_summary, markdown_verdict
 
     pages = os.environ.get("GB_PAGES_URL") or DEFAULT_PAGES_URL
     metadata: dict[str, Any] = {
@@ -88,15 +88,21 @@ def _metadata(verdict: "Verdict") -> dict[str, Any]:
         "caveats": " ".join(verdict.caveats),
         "report": dg.MetadataValue.url(f"{pages}/runs/{verdict.run}"),
     }
-    for name, table in (("win_rates", model_tables.win_rates(verdict)), ("models", model_tables.model_grades(verdict))):
-        records = [
-            dg.TableRecord({header: cell.replace("\n", "; ") for header, cell in zip(table.headers, row, strict=True)})
-            for row in table.rows
-        ]
-        metadata[name] = dg.MetadataValue.table(records) if records else None
     title, chart = plots.main_chart(verdict)
-    metadata["chart"] = dg.MetadataValue.md(f"{markdown_text(title)}\n\n![]({data_uri(chart)})") if chart else None
+    if chart:
+        # Dagster opens long markdown in a dialog, so it repeats the summary for the chart to be read with.
+        image = f"{markdown_verdict(title, ())}\n\n![]({data_uri(chart)})"
+        metadata["chart"] = dg.MetadataValue.md(f"{image}\n\n{markdown_summary(verdict)}")
+    rates, grades = model_tables.win_rates(verdict), model_tables.model_grades(verdict)
+    # The column is narrow. Win rates have their denominator in a cell of its own, and can lose their details.
+    metadata["win_rates"] = _table(rates.headers, [[cell.partition("\n")[0] for cell in row] for row in rates.rows])
+    metadata["models"] = _table(grades.headers, [[cell.replace("\n", "; ") for cell in row] for row in grades.rows])
     return {name: value for name, value in metadata.items() if value}
+
+
+def _table(headers: Sequence[str], rows: list[list[str]]) -> dg.MetadataValue[Any] | None:
+    records = [dg.TableRecord(dict(zip(headers, row, strict=True))) for row in rows]
+    return dg.MetadataValue.table(records) if records else None
 
 
 def _gate_result(verdict: "Verdict", config: GateConfig) -> dg.AssetCheckResult:

@@ -27,11 +27,10 @@ def attempts_behind(
     own = sa.select(attempts.c.item, *shown).filter_by(judging_id=judging_id, stage=stage)
     earlier = attempts.alias()
     making = sa.select(sa.func.min(earlier.c.id)).where(earlier.c.key == outcomes.c.key, earlier.c.error.is_(None))
-    cached = sa.select(outcomes.c.item, *shown).where(
-        outcomes.c.judging_id == judging_id,
-        outcomes.c.stage == stage,
-        outcomes.c.status == "answered",
-        attempts.c.id == making.correlate(outcomes).scalar_subquery(),
+    cached = (
+        sa.select(outcomes.c.item, *shown)
+        .join_from(outcomes, attempts, attempts.c.id == making.correlate(outcomes).scalar_subquery())
+        .where(outcomes.c.judging_id == judging_id, outcomes.c.stage == stage, outcomes.c.status == "answered")
     )
     with database.read() as connection:
         rows: list[Sequence[Any]] = list(connection.execute(own.where(attempts.c.item.in_(items)).order_by("id")))

@@ -20,7 +20,7 @@ from tests.verdict.runs import gate, imported, judged_run, numbered
         pytest.param("BBBBB", ("--margin", 0.5), 1, "too little evidence", id="five-tasks"),
         pytest.param("B" * 90 + "?" * 10, (), 1, "90 of 100 tasks; 10 failed", id="failed-tasks"),
         pytest.param("B" * 90 + "-" * 10, (), 1, "coverage is 90.0%", id="unanswered-tasks"),
-        pytest.param("B" * 90 + "-" * 10, ("--min-coverage", 0.9), 0, "Passed", id="coverage-allowed"),
+        pytest.param("B" * 90 + "-" * 10, ("--min-coverage", 0.9), 0, "People have not checked", id="coverage-allowed"),
     ],
 )
 def test_it_passes_only_on_evidence(folder, verdicts, flags, status, words):

@@ -117,6 +117,17 @@ def test_a_judge_no_better_than_chance_gets_no_verdict_and_does_not_lead(folder)
     assert figures["judges"]["sound"]["human"]["brier"] == 0
 
 
+def test_a_judge_of_correctness_alone_is_held_to_labels_too(folder):
+    make_run(folder, "r", paired_tasks(60))
+    truth = [{"task_id": f"t{at}", "a.correct": at % 2 == 0, "b.correct": at % 2 == 1} for at in range(60)]
+    imported(folder, [row | {"a.correct": True, "b.correct": False} for row in truth])
+    imported(folder, truth, "sound")
+    folder.gb("label", "r", folder.write("labels.jsonl", truth))
+    figures = report(folder)
+    assert figures["judges"]["j"]["sentence"].startswith("No verdict: the judge j is no better than chance")
+    assert figures["lead"] == "sound" and "100.0% of 120 labelled responses" in figures["sentence"]
+
+
 def kind_judge(truth, rng):
     """It gives 30% of A's wins to B."""
     return "".join("B" if rng.random() < 0.3 else one for one in truth)

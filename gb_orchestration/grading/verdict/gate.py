@@ -65,6 +65,7 @@ def apply_gate(verdict: Verdict, rule: Rule) -> Gate:
         choice = " Every judge must pass, unless --judge names one." * (len(failing) < len(outcomes))
         sentence = f"Failed: under {' and '.join(failing)}, the evidence does not show that {claim}.{choice}"
     caveats = verdict.notes + [caveat for one in judges for caveat in one.caveats]
+    caveats += [f"People have not checked the judge {one.name}." for one in judges if not one.human]
     return Gate(bool(outcomes) and not failing, sentence, rule, outcomes, caveats)
 
 

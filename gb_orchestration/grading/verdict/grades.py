@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gb_orchestration.grading.answers import Answers, Floats, Status
 from gb_orchestration.grading.results import JudgeResults
@@ -58,7 +59,7 @@ def measures(layout: Layout, judge: JudgeResults) -> dict[str, Measure]:
     return found
 
 
-def count(statuses: Rows, unpaired: int) -> Counts:
+def count(statuses: NDArray[np.integer], unpaired: int) -> Counts:
     """Statuses, counted."""
     tally = np.bincount(statuses, minlength=len(Status)).tolist()
     order = (Status.ANSWERED, Status.FAILED, Status.ABSTAINED, Status.PENDING, Status.NOT_ASKED)

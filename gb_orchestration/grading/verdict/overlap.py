@@ -42,7 +42,7 @@ class Overlap:
 
     def same_text(self, row: int) -> bool:
         """Whether a shared response is as it was."""
-        return self._now.responses[row].text == self._then.responses[self.old_row[row]].text
+        return self._now.responses[row].text == self._then.responses[int(self.old_row[row])].text
 
     def same_question(self, name: str) -> bool:
         """Whether both runs ask a question in the same words."""

@@ -28,10 +28,14 @@ class ReportCard:
     longer_wins: Estimate | None = None
     human: HumanCheck | None = None
     correct_accuracy: Estimate | None = None
+    #: What labels show of its answers to `correct`, where its verdict rests on those alone.
+    correct_skill: Skill = Skill.UNKNOWN
 
     def leans(self, by: float = SLOT_LEANING) -> bool | None:
         """Whether the judge favours a slot. None where the order shown is unknown or never varied."""
-        return self.first_slot and self.first_slot.excludes(0.5) and abs(self.first_slot.value - 0.5) >= by
+        if self.first_slot is None:
+            return None
+        return self.first_slot.excludes(0.5) and abs(self.first_slot.value - 0.5) >= by
 
     @property
     def slot_habit(self) -> str:
@@ -45,9 +49,10 @@ class ReportCard:
     @property
     def withheld(self) -> str | None:
         """Why the judge gets no verdict. Labels that show skill outweigh a slot habit that two orders cancel."""
-        skill = self.human.skill if self.human else Skill.UNKNOWN
-        if self.human and self.human.accuracy and skill is Skill.CHANCE:
-            record = f"it agrees with people on {self.human.accuracy.value:.1%} of {self.human.n:,} random labels"
+        human = self.human
+        skill, accuracy = (human.skill, human.accuracy) if human else (self.correct_skill, self.correct_accuracy)
+        if accuracy and skill is Skill.CHANCE:
+            record = f"it agrees with people on {accuracy.value:.1%} of {accuracy.n:,} random labels"
             return f"is no better than chance ({record})"
         if skill is not Skill.BETTER and self.leans(SLOT_DECIDES):
             return f"{self.slot_habit}, so its win rate reflects position bias and not the models"
@@ -56,20 +61,22 @@ class ReportCard:
 
 def report_card(layout: Layout, judge: JudgeResults, random: RandomLabels) -> ReportCard:
     """One judge's card."""
-    correct_accuracy = _correct_accuracy(layout, judge, random)
+    correct_accuracy, correct_skill = _on_correctness(layout, judge, random)
     if (preference := preference_of(judge)) is None or not preference.answered.any():
-        return ReportCard(correct_accuracy=correct_accuracy)
+        return ReportCard(correct_accuracy=correct_accuracy, correct_skill=correct_skill)
     rows = np.flatnonzero(preference.answered)
     clusters, lengths = layout.pair_cluster[rows], (layout.length[side[rows]] for side in (layout.a, layout.b))
     first_slot = order_agreement = None
     if orders := _by_order(preference, rows):
         effect = bias.order_effect(*orders, clusters)
-        first_slot, order_agreement = effect and effect.first_slot, agreement.agreement_rate(*orders, clusters)
+        first_slot = effect.first_slot if effect else None
+        order_agreement = agreement.agreement_rate(*orders, clusters)
     elif preference.a_first is not None:
         first_slot = bias.first_slot_rate(hard_outcomes(preference)[rows], preference.a_first[rows], clusters)
     longer_wins = bias.longer_win_rate(preference.values[rows], next(lengths), next(lengths), clusters)
     human = _human_check(layout, preference, random)
-    return ReportCard(first_slot, order_agreement, longer_wins, human, correct_accuracy)
+    correct_skill = correct_skill if judge.plan.by_entailment else Skill.UNKNOWN
+    return ReportCard(first_slot, order_agreement, longer_wins, human, correct_accuracy, correct_skill)
 
 
 def _by_order(preference: Answers, rows: Rows) -> tuple[np.ndarray, np.ndarray] | None:
@@ -113,14 +120,15 @@ def _human_check(layout: Layout, preference: Answers, random: RandomLabels) -> H
     )
 
 
-def _correct_accuracy(layout: Layout, judge: JudgeResults, random: RandomLabels) -> Estimate | None:
+def _on_correctness(layout: Layout, judge: JudgeResults, random: RandomLabels) -> tuple[Estimate | None, Skill]:
     """Agreement with people on `correct`: over the random pairs' responses, or over all if every one is labelled."""
     if not (judge.plan.correctness and (labelled := random.labels.correct)):
-        return None
+        return None, Skill.UNKNOWN
     correct, drawn = judge.answers[judge.plan.correctness[1]], ~np.isnan(random.win)
     rows = np.flatnonzero(correct.answered)
     if not all(row in labelled for row in rows.tolist()):
         rows = np.intersect1d(rows, np.concatenate([layout.a[drawn], layout.b[drawn]]))
         rows = np.intersect1d(rows, list(labelled))
     truth = [labelled[row] for row in rows.tolist()]
-    return agreement.agreement_rate(truth, correct.values[rows] > 0.5, layout.response_cluster[rows])
+    said, clusters = correct.values[rows] > 0.5, layout.response_cluster[rows]
+    return agreement.agreement_rate(truth, said, clusters), agreement.skill_against_chance(said, truth, clusters)

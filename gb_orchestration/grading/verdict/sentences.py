@@ -62,6 +62,7 @@ def lead_judge(judges: Iterable[JudgeVerdict]) -> JudgeVerdict | None:
 
     def standing(judge: JudgeVerdict) -> tuple[bool, ...]:
         return (
+            not judge.withheld,
             any(one.decided_by for one in judge.pairs),
             scored[judge.name] >= MIN_COVERAGE * max(scored.values()),
             judge.human is not None and judge.human.skill is Skill.BETTER,

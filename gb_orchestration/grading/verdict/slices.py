@@ -58,7 +58,7 @@ def groupings(review: Review, columns: Sequence[str] = ()) -> list[Grouping]:
     if unknown := [column for column in columns if column not in known]:
         listed = ", ".join(map(excerpt, known)) or "none"
         raise GbError(f"--by {unknown[0]}: run {review.verdict.run} has no such column. It carries: {listed}.")
-    found = []
+    found: list[Grouping] = []
     for column in dict.fromkeys(columns) or of_tasks:
         own = [task.carried.get(column) for task in snapshot.tasks]
         cells = [
