@@ -94,7 +94,7 @@ def _metadata(verdict: "Verdict") -> dict[str, Any]:
         image = f"{markdown_verdict(title, ())}\n\n![]({data_uri(chart)})"
         metadata["chart"] = dg.MetadataValue.md(f"{image}\n\n{markdown_summary(verdict)}")
     rates, grades = model_tables.win_rates(verdict), model_tables.model_grades(verdict)
-    # The column is narrow. Win rates have their denominator in a cell of its own, and can lose their details.
+    # Dagster's column is narrow. Win rates have their denominator in a cell of its own, and can lose their details.
     metadata["win_rates"] = _table(rates.headers, [[cell.partition("\n")[0] for cell in row] for row in rates.rows])
     metadata["models"] = _table(grades.headers, [[cell.replace("\n", "; ") for cell in row] for row in grades.rows])
     return {name: value for name, value in metadata.items() if value}

@@ -199,7 +199,7 @@ def _win_row(judge: JudgeVerdict, one: Matchup) -> dict[str, str]:
         else MISSING,
         "At equal length": percent_interval(one.length_controlled),
         "Scored": f"{one.n:,} of {one.counts.total:,}\n{one.counts.gaps}".strip(),
-        "Finding": one.finding,
+        "Finding": one.finding.value,
     }
 
 
