@@ -11,6 +11,7 @@ import dagster as dg
 from filelock import FileLock
 
 from gb_orchestration.assets.steps import LEASED_TAG
+from gb_orchestration.automation.outages import explaining_outages
 from gb_orchestration.errors import GbError
 from gb_orchestration.project import Project
 from gb_orchestration.resources.defaults import RESOURCES
@@ -26,11 +27,13 @@ def _instance(home: Path) -> dg.DagsterInstance:
         return dg.DagsterInstance.from_config(str(home))
 
 
+@explaining_outages()
 def open_instance(project: Project) -> dg.DagsterInstance:
     """The project's Dagster instance, created on first use."""
     return _instance(project.prepare_home())
 
 
+@explaining_outages()
 def materialize(
     project: Project,
     assets: Sequence[dg.AssetsDefinition | dg.AssetChecksDefinition],

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from gb_orchestration.cli import worker
 from gb_orchestration.cli.options import Columns, MaxCost, assignments
 from gb_orchestration.errors import GbError, raise_together
 from gb_orchestration.report.terminal import note, print_table, say
@@ -17,7 +16,6 @@ if TYPE_CHECKING:
     from gb_orchestration.project import Project
 
 app = typer.Typer()
-app.add_typer(worker.app)
 
 Files = Annotated[list[Path], typer.Argument(metavar="FILE...", help="JSONL, JSON, CSV, TSV, Parquet or xlsx.")]
 NewRun = Annotated[str, typer.Option("--run", metavar="NAME", help="A name for the run.")]

@@ -11,7 +11,7 @@ from typing import Annotated
 
 import typer
 
-from gb_orchestration.cli import grading, knowledge, labels, project, results, serve, training, verdict
+from gb_orchestration.cli import grading, knowledge, labels, project, results, serve, training, verdict, worker
 from gb_orchestration.errors import GbError, Incomplete
 from gb_orchestration.report.terminal import note
 
@@ -19,7 +19,7 @@ INTERRUPTED = 130
 LARGE_IMPORT = 200  # modules
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-for commands in (grading, results, verdict, labels, training, knowledge, serve, project):
+for commands in (grading, results, verdict, labels, training, knowledge, serve, worker, project):
     app.add_typer(commands.app)
 
 

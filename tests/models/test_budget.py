@@ -8,6 +8,7 @@ import pytest
 from gb_orchestration.errors import GbError
 from gb_orchestration.models.budget import Cap, CapReached
 from gb_orchestration.models.loop import run_async
+from gb_orchestration.models.prices import largest_usage
 from gb_orchestration.models.profile import Profile
 from tests.fakes.provider import EMPTY, HANG, Status
 from tests.folder import wait_until
@@ -80,6 +81,17 @@ def test_replies_without_usage_have_an_unknown_cost_and_still_use_up_the_cap(fak
         judged.ask_all(fake.profile(), calls(1000), max_cost=CAP)
     assert (judged.costs, judged.tally.spent_usd) == ((None, None), None)
     assert 0 < fake.received < 200
+
+
+def test_requests_that_time_out_use_up_the_cap(fake, judged):
+    fake.fault = lambda request: HANG
+    with pytest.raises(CapReached):
+        judged.ask_all(fake.profile(price_input=1e6, timeout=0.2), calls(1), max_cost=2.5 * worst_tokens())
+    assert len(fake.requests) == 2
+
+
+def worst_tokens():
+    return largest_usage(Profile(provider="systemone", model="m"), call(0).request).input_tokens
 
 
 def test_an_unpriced_model_costs_unknown_and_does_not_run_if_hosted(fake, judged, monkeypatch):
