@@ -43,7 +43,7 @@ def check_cluster(project: Project) -> None:
     if not project.broker_url:
         raise GbError(f"Workers need a broker. Set GB_BROKER_URL, or broker_url in resources/project.yaml. {GUIDE}")
     if not all(map(importlib.util.find_spec, ("dagster_celery", "redis"))):
-        raise GbError("A broker is set, and workers need the cluster extra: pip install 'gb_orchestration[cluster]'")
+        raise GbError('A broker is set, and workers need the cluster extra. In the checkout: pip install ".[cluster]"')
     if not project.broker_url.startswith(("redis://", "rediss://")):
         raise GbError("The broker's URL must start with redis:// or rediss://. Mend GB_BROKER_URL or broker_url.")
     if not project.database_url.startswith("postgres"):

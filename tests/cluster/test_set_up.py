@@ -33,7 +33,7 @@ def test_without_the_extra_grading_names_it_and_calls_nothing(folder, fake, monk
     folder.write("resources/project.yaml", {"broker_url": "redis://127.0.0.1:9/0"})
     folder.profiles(j=fake.profile())
     folder.write("in.jsonl", paired_tasks(2))
-    assert "gb_orchestration[cluster]" in folder.gb("grade", "in.jsonl", "--run", "r", "--judge", "j", status=2).err
+    assert ".[cluster]" in folder.gb("grade", "in.jsonl", "--run", "r", "--judge", "j", status=2).err
     assert not fake.received
 
 
