@@ -123,9 +123,10 @@ def _add_series(dataset: Dataset, given: SeriesInput, artifact_id: int) -> Json:
         dataset.series.append(series := Series(len(dataset.series) + 1, given.key, given.field, {}, []))
     series.points = dict(sorted((series.points | dict(given.points)).items()))
     known = len(dataset.entities)
-    ids = [dataset.entity(anchor.entity.name, anchor.entity.type).id for anchor in given.anchors]
+    ids = [dataset.entity(one.name, one.type or "thing").id for anchor in given.anchors if (one := anchor.entity)]
     anchors: list[Json] = [{"type": "entity", "id": one, **({"created": True} if one > known else {})} for one in ids]
-    anchors = anchors or [{"type": "artifact", "id": artifact_id}]
+    if not ids or len(ids) < len(given.anchors):
+        anchors.append({"type": "artifact", "id": artifact_id})
     series.anchors += [anchor for anchor in anchors if anchor not in series.anchors]
     named = {"id": series.id, "key": series.key, "field": series.field}
     return named | {"point_count": len(series.points), "stats": series.stats(), "anchors": anchors}

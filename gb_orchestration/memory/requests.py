@@ -1,8 +1,8 @@
 """What the memory can be asked to do."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints, model_validator
 
 from gb_orchestration.memory.times import first_moment
 
@@ -23,15 +23,22 @@ class AnchorEntity(Strict):
     """The entity that a series is about."""
 
     name: Text
-    type: Text = "thing"
-    description: str | None = None
+    type: Text | None = None
 
 
 class Anchor(Strict):
-    """What a series belongs to."""
+    """What a series belongs to: an entity, or the text that it came with."""
 
-    entity: AnchorEntity
+    entity: AnchorEntity | None = None
+    artifact: Literal[True] | None = None
     role: str | None = None
+    window: tuple[Moment, Moment] | None = None
+
+    @model_validator(mode="after")
+    def _names_one_thing(self) -> Self:
+        if bool(self.entity) == bool(self.artifact):
+            raise ValueError('an anchor needs either an entity or "artifact": true')
+        return self
 
 
 class SeriesInput(Strict):

@@ -53,6 +53,14 @@ def test_a_missed_contradiction_names_the_fact_and_an_unpriced_model_is_not_free
     assert printed["stages"]["extract_graph"]["cost_usd"] > 0 and "unknown" in printed["warnings"][0]
 
 
+def test_an_anchor_with_no_type_finds_the_extracted_entity(folder, url):
+    series = {"key": "k", "points": [["2025-01-30", 1]], "anchors": [{"entity": {"name": "Acme"}}]}
+    case = {"name": "c", "remember": [{"text": "Alice works at Acme.", "timeseries": {"series": [series]}}]}
+    case["expect_series"] = [{"key": "k", "points": 1, "anchor_entity": "Acme"}]
+    folder.write("assets/knowledge/mine.json", {"cases": [case]})
+    assert outcomes(run(folder, "mine", server=url)) == {"c": "pass"}
+
+
 def test_the_server_s_own_fault_with_a_late_report_is_found(folder, url):
     (result,) = run(folder, "ended_before_first_report", server=url).results
     assert "stored Greta works_at Ostrava Glassworks (from 2024-09-02, live)" in result.problems[0]

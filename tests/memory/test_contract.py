@@ -103,14 +103,14 @@ def test_a_long_text_is_chunked(dataset):
 
 def test_searches_and_series_are_stored(dataset):
     points = [["2025-01-31T00:00:00Z", 2.5], ["2025-01-30T00:00:00Z", 1]]
-    anchors = [{"entity": {"name": name, "type": "organization"}} for name in ("Acme", "Unheard")]
+    anchors = [{"entity": {"name": "Acme"}}, {"entity": {"name": "Unheard", "type": "place"}}, {"artifact": True}]
     series = [{"key": "a", "field": "close", "points": points, "anchors": anchors}, {"key": "b", "points": points}]
     reply = dataset.post("remember", text=ACME, web_search=True, timeseries={"series": series})
     search, (anchored, plain) = reply["web_searches"][0], reply["series"]
     assert search["query"] and search["artifact_id"] != search["parent_artifact_id"] == reply["artifact_id"]
     assert search["sources"][0]["url"] == "https://example.com/news" and search["edges"][0]["target"] == "Mobile"
     assert (anchored["point_count"], anchored["stats"]["first"], anchored["stats"]["last"]) == (2, 1, 2.5)
-    assert [anchor.get("created", False) for anchor in anchored["anchors"]] == [False, True]
+    assert [anchor.get("created", False) for anchor in anchored["anchors"]] == [False, True, False]
     assert (plain["field"], plain["anchors"]) == ("value", [{"type": "artifact", "id": reply["artifact_id"]}])
 
 
