@@ -93,16 +93,17 @@ def _metadata(verdict: "Verdict") -> dict[str, Any]:
         # Dagster opens long markdown in a dialog, so it repeats the summary for the chart to be read with.
         image = f"{markdown_verdict(title, ())}\n\n![]({data_uri(chart)})"
         metadata["chart"] = dg.MetadataValue.md(f"{image}\n\n{markdown_summary(verdict)}")
+    # Dagster's column is narrow, so the win rates show only each cell's figure, and none for equal length.
     rates, grades = model_tables.win_rates(verdict), model_tables.model_grades(verdict)
-    # Dagster's column is narrow. Win rates have their denominator in a cell of its own, and can lose their details.
-    metadata["win_rates"] = _table(rates.headers, [[cell.partition("\n")[0] for cell in row] for row in rates.rows])
-    metadata["models"] = _table(grades.headers, [[cell.replace("\n", "; ") for cell in row] for row in grades.rows])
+    tables = {
+        "win_rates": [
+            {name: cell.partition("\n")[0] for name, cell in row.items() if name != model_tables.EQUAL_LENGTH}
+            for row in rates.records
+        ],
+        "models": [{name: cell.replace("\n", "; ") for name, cell in row.items()} for row in grades.records],
+    }
+    metadata |= {name: dg.MetadataValue.table([*map(dg.TableRecord, rows)]) for name, rows in tables.items() if rows}
     return {name: value for name, value in metadata.items() if value}
-
-
-def _table(headers: Sequence[str], rows: list[list[str]]) -> dg.MetadataValue[Any] | None:
-    records = [dg.TableRecord(dict(zip(headers, row, strict=True))) for row in rows]
-    return dg.MetadataValue.table(records) if records else None
 
 
 def _gate_result(verdict: "Verdict", config: GateConfig) -> dg.AssetCheckResult:

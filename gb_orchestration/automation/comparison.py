@@ -39,7 +39,8 @@ def refresh_comparisons(context: dg.SensorEvaluationContext) -> dg.SensorResult:
             if version != _materialized_version(context.instance, run):
                 stale.append(run)
     PARTITIONS.register(context.instance, runs=stale)
-    return dg.SensorResult([dg.RunRequest(partition_key=run) for run in stale], cursor=json.dumps(seen))
+    requests, skip = [dg.RunRequest(partition_key=run) for run in stale], None if stale else "No judge or label is new."
+    return dg.SensorResult(requests, skip, cursor=json.dumps(seen))
 
 
 def definitions(stages: Sequence[dg.AssetKey]) -> dg.Definitions:

@@ -8,8 +8,12 @@ from gb_orchestration.assets.grading_source import PARTITIONS
 from gb_orchestration.automation import grading
 from gb_orchestration.automation.comparison import refresh_comparison, refresh_comparisons
 from gb_orchestration.automation.launch import open_instance
+from gb_orchestration.grading.verdict.build import review_run
+from gb_orchestration.report.grading.embedding import traces
 from gb_orchestration.resources.defaults import RESOURCES
 from tests.grading.labelling import judge, label
+from tests.grading.samples import paired_tasks
+from tests.services import postgres
 from tests.verdict.runs import judged_run, numbered, report
 
 
@@ -65,3 +69,15 @@ def test_the_sensor_asks_once_for_each_arrival_of_a_judge_or_labels(folder):
     refresh_comparison(folder.project, "r")
     assert tick() == []
     assert len(instance.fetch_materializations(COMPARISON, limit=5).records) == 2
+
+
+def test_headlines_and_cached_traces_on_postgres(folder, fake, monkeypatch):
+    folder.profiles(j=fake.profile())
+    with postgres() as server:
+        monkeypatch.setenv("GB_DATABASE_URL", server.url)
+        for run in ("first", "cached"):
+            folder.gb("grade", folder.write("in.jsonl", paired_tasks(2)), "--run", run, "--judge", "j")
+        assert "on 2 tasks" in folder.gb("runs", "--json").json[0]["headline"]
+        (attempts,) = traces(folder.database, review_run(folder.database, "cached"))
+    assert {position: len(its) for position, its in attempts.items()} == {0: 3, 1: 3}
+    assert len(fake.requests) == 6

@@ -140,7 +140,7 @@ def test_only_fifty_random_labels_correct_a_biased_judge(folder):
     label(folder, "r", {at: truth[at] for at in drawn})
     figures = report(folder)
     assert figures["judges"]["j"]["human"] is None and figures["judges"]["j"]["pairs"][0]["corrected"] is None
-    assert "is worse than" in figures["sentence"] and "100 labels hold no random sample" in figures["sentence"]
+    assert "is worse than" in figures["sentence"] and "no random sample among their 100 labels" in figures["sentence"]
 
     label(folder, "r", {at: truth[at] for at in drawn[:49]}, "--random")
     figures = report(folder)["judges"]["j"]

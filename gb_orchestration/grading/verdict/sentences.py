@@ -186,5 +186,5 @@ def _checked(judge: JudgeVerdict, labelled: int) -> str:
         accuracy = judge.correct_accuracy
         return f"the judge agrees with people on {accuracy.value:.1%} of {counted(accuracy.n, 'labelled response')}"
     if labelled:
-        return f"people have not checked the judge, as their {counted(labelled, 'label')} hold no random sample for it"
+        return f"people have not checked the judge, which has no random sample among their {counted(labelled, 'label')}"
     return "people have not checked the judge"

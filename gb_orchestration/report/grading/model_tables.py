@@ -12,6 +12,7 @@ from gb_orchestration.report.wording import MISSING, number, number_interval, pe
 from gb_orchestration.stats.intervals import Estimate
 
 OPTIONS_SHOWN = 2
+EQUAL_LENGTH = "At equal length"
 
 
 def all_of(verdict: Verdict) -> list[Table]:
@@ -197,7 +198,7 @@ def _win_row(judge: JudgeVerdict, one: Matchup) -> dict[str, str]:
         "Corrected by people": f"{percent_interval(corrected.win_rate)}\n{corrected.labels:,} random labels"
         if corrected
         else MISSING,
-        "At equal length": percent_interval(one.length_controlled),
+        EQUAL_LENGTH: percent_interval(one.length_controlled),
         "Scored": f"{one.n:,} of {one.counts.total:,}\n{one.counts.gaps}".strip(),
         "Finding": one.finding.value,
     }

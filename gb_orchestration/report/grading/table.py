@@ -15,6 +15,11 @@ class Table:
     rows: Sequence[Sequence[str]]
     note: str = ""
 
+    @property
+    def records(self) -> list[dict[str, str]]:
+        """The rows by header."""
+        return [dict(zip(self.headers, row, strict=True)) for row in self.rows]
+
 
 def table(title: str, rows: Iterable[dict[str, str]], note: str = "") -> Table:
     """A table from rows by header. A column with no figure in it is left out."""

@@ -1,5 +1,5 @@
 // The task table. Only one page of rows is ever in the document.
-const PAGE_ROWS = 25, PENDING = -2, FAILED = -3;
+const PAGE_ROWS = 25, CHUNKS_AT_ONCE = 25, PENDING = -2, FAILED = -3;
 const everyRow = index.task.map((_, row) => row);
 const view = {filters: new Map(), judge: index.gradingJudge, sort: null, descending: false, page: 0, rows: everyRow};
 const preferences = index.columns.filter(column => column.on_pairs && column.question === index.preference && column.choices);
@@ -110,20 +110,21 @@ function addMenus() {
   addMenu("Grades by", [...judges].map(judge => [`Grades by ${judge}`, judge]), judge => view.judge = judge);
 }
 
-// Texts are inflated a chunk at a time and not kept, and a newer search ends an older one.
+// Texts are inflated a few chunks at a time and not kept, and a newer search ends an older one.
 async function search() {
   const typed = byId("search").value, wanted = typed.trim().toLowerCase(), found = new Set();
-  for (let at = 0; wanted && byId(`chunk-${at}`); at++) {
-    byId("count").textContent = `Searching, ${Math.floor(100 * at * index.chunkTasks / index.ids.length)}%`;
-    const {tasks} = await unpack(`chunk-${at}`);
-    if (typed !== byId("search").value) return;
-    tasks.forEach((task, offset) => {
-      const texts = [task.id, task.prompt, ...task.criteria, ...task.responses.map(response => response.text)];
-      if (texts.some(text => text.toLowerCase().includes(wanted))) found.add(at * index.chunkTasks + offset);
-    });
-    if (at === 0 && byId("chunk-1")) showFound(wanted, found);
-  }
+  const chunks = [...Array(Math.ceil(index.ids.length / index.chunkTasks)).keys()];
+  const searchChunk = async at => (await unpack(`chunk-${at}`)).tasks.forEach((task, offset) => {
+    const texts = [task.prompt, ...task.criteria, ...task.responses.map(response => response.text)];
+    if (texts.some(text => text.toLowerCase().includes(wanted))) found.add(at * index.chunkTasks + offset);
+  });
   showFound(wanted, found);
+  for (let at = 0; wanted && at < chunks.length; at += CHUNKS_AT_ONCE) {
+    byId("count").textContent = `Searching the texts, ${Math.floor(100 * at / chunks.length)}%`;
+    await Promise.all(chunks.slice(at, at + CHUNKS_AT_ONCE).map(searchChunk));
+    if (typed !== byId("search").value) return;
+  }
+  if (wanted) showFound(wanted, found);
 }
 
 function showFound(wanted, found) {

@@ -11,7 +11,7 @@ function make(tag, properties, ...children) {
 async function unpack(id) {
   const binary = atob(byId(id).textContent), bytes = new Uint8Array(binary.length);
   for (let at = 0; at < binary.length; at++) bytes[at] = binary.charCodeAt(at);
-  return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"))).json();
+  return new Response(new Response(bytes).body.pipeThrough(new DecompressionStream("deflate"))).json();
 }
 
 const index = await unpack("index");
