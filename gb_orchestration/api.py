@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any, Literal
 
 import pandas as pd
 
@@ -13,14 +14,21 @@ from gb_orchestration.grading.freezing import draft_run
 from gb_orchestration.grading.judges import DEFAULT_JUDGE
 from gb_orchestration.grading.reading import Source
 from gb_orchestration.grading.results import load_results, mixtures
+from gb_orchestration.knowledge.results import read_variant
 from gb_orchestration.models.pinning import JudgeChoice
 from gb_orchestration.project import Project
+from gb_orchestration.report.grading.page import load_report
+from gb_orchestration.report.knowledge import results_frame
 from gb_orchestration.report.terminal import note
+from gb_orchestration.report.training import scores_frame
 from gb_orchestration.store.database import open_database
+from gb_orchestration.store.runs import get_run, list_judgings, list_runs
+from gb_orchestration.training.results import read_result
 
-__all__ = ["GbError", "Incomplete", "grade", "load"]
+__all__ = ["GbError", "Incomplete", "grade", "load", "report"]
 
 Names = str | Sequence[str]
+Eval = Literal["grading", "training", "knowledge"]
 
 
 def grade(
@@ -62,16 +70,36 @@ def grade(
     choices = [JudgeChoice(name) for name in dict.fromkeys(_listed(judges))]
     changes = {"limit": limit, "both_orders": both_orders, "only": _listed(only)}
     raise_together(grading_runs.grade(project, draft, choices, changes, max_cost))
-    return load(run)
+    return load(run, "grading")
 
 
-def load(run: str) -> pd.DataFrame:
-    """A run's results, complete or not."""
-    results = load_results(open_database(Project.current()), run)
-    for name, judge in results.judges.items():
-        for sentence in mixtures(judge.answers):
-            note(f"{name}: {sentence}")
-    return export_frame(results)
+def load(run: str, kind: Eval | None = None) -> pd.DataFrame:
+    """The results of any run that `gb runs` lists, complete or not. `kind` is needed if two evals share the name."""
+    database = open_database(Project.current())
+    kinds = [kind] if kind else [one.kind for one in list_runs(database, name=run)] or ["grading"]
+    if len(kinds) > 1:
+        raise GbError(f"{run} names a {' and a '.join(kinds)} run. Say which with `kind`.")
+    name = get_run(database, kinds[0], run).name
+    if kinds[0] == "grading":
+        results = load_results(database, name)
+        for judge, its in results.judges.items():
+            for sentence in mixtures(its.answers):
+                note(f"{judge}: {sentence}")
+        return export_frame(results)
+    frames = {
+        one.judge: scores_frame(read_result(database, one.id))
+        if one.kind == "training"
+        else results_frame(read_variant(database, one))
+        for one in list_judgings(database, kinds[0], name)
+    }
+    if not frames:
+        raise GbError(f"Run {run} has not been evaluated yet.")
+    return pd.concat(frames, names=["judge"]).reset_index(level="judge").reset_index(drop=True)
+
+
+def report(run: str, against: str | None = None) -> dict[str, Any]:
+    """A grading run's verdict, as `gb report --json` prints it."""
+    return load_report(open_database(Project.current()), run, against).as_json()
 
 
 def _listed(names: Names) -> list[str]:

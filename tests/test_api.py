@@ -7,6 +7,8 @@ import pytest
 from gb_orchestration import api
 from tests.fakes.provider import Status
 from tests.grading.samples import exported, paired_tasks
+from tests.knowledge.scripted import scripted_profiles
+from tests.training.lab import Lab
 
 
 @pytest.fixture
@@ -24,6 +26,19 @@ def test_a_frame_is_graded_inside_a_running_loop(folder, fake, frame):
     assert graded["j.preference.a"].tolist() == [row["j.preference.a"] for row in exported(folder, "r")]
     assert {request.state["rubric"] for request in fake.requests} == {"Be brief."}
     pd.testing.assert_frame_equal(api.load("r"), graded)
+    assert api.report("r") == folder.gb("report", "r", "--json").json
+
+
+def test_training_and_knowledge_runs_load_too(folder, fake):
+    Lab(folder, fake).add("m", count=3)
+    folder.gb("training", "m")
+    assert api.load("m")[["judge", "score"]].values.tolist() == [["chat", 5]] * 3
+
+    folder.profiles(**scripted_profiles(fake, "openai"))
+    folder.gb("knowledge", "job_change", "--experiment", "m", "--profile", "good")
+    assert api.load("m", "knowledge")[["judge", "name", "verdict"]].values.tolist() == [["good", "job_change", "pass"]]
+    with pytest.raises(api.GbError, match="Say which"):
+        api.load("m")
 
 
 def test_an_incomplete_run_raises_and_can_be_loaded(fake, frame):
