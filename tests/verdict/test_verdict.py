@@ -5,7 +5,7 @@ import random
 import numpy as np
 import pytest
 from scipy import stats
-from sklearn.metrics import cohen_kappa_score, confusion_matrix
+from sklearn.metrics import brier_score_loss, cohen_kappa_score, confusion_matrix
 
 from tests.grading.labelling import judge, label, make_run
 from tests.grading.samples import exported, paired_tasks
@@ -115,6 +115,26 @@ def test_a_judge_no_better_than_chance_gets_no_verdict_and_does_not_lead(folder)
     assert (figures["lead"], figures["judges_disagree"]) == ("sound", False)
     assert "agrees with people on 100.0% of 120 random labels" in figures["sentence"]
     assert figures["judges"]["sound"]["human"]["brier"] == 0
+
+
+def test_calibration_and_the_brier_score_use_the_stated_probabilities(folder):
+    make_run(folder, "r", paired_tasks(20))
+    stated = [(0.8, 0.2)] * 10 + [(0.4, 0.6)] * 10
+    imported(
+        folder,
+        [
+            {"task_id": f"t{at}", "preference.a": a, "preference.b": b, "preference.tie": 0}
+            for at, (a, b) in enumerate(stated)
+        ],
+    )
+    truth = "A" * 9 + "B" * 6 + "A" * 5
+    label(folder, "r", numbered(truth))
+    human = report(folder)["judges"]["j"]["human"]
+    assert [(one["predicted"], one["observed"]) for one in human["calibration"]] == [
+        pytest.approx((0.6, 0.5)),
+        pytest.approx((0.8, 0.9)),
+    ]
+    assert human["brier"] == pytest.approx(2 * brier_score_loss([one == "A" for one in truth], [a for a, _ in stated]))
 
 
 def test_a_judge_of_correctness_alone_is_held_to_labels_too(folder):

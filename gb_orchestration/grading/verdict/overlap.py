@@ -106,7 +106,8 @@ class Overlap:
         if self.new.verdict.judges[name].withheld or (name in old.judges and old.judges[name].withheld):
             return "it gets no verdict"
         if name not in old.judges:
-            return f"it has not judged {old.run}. Add it with `gb replay {old.run} --judge {name}`"
+            command = f"replay {old.run}" if self.new.verdict.judges[name].model else f"import {old.run} FILE"
+            return f"it has not judged {old.run}. Add it with `gb {command} --judge {name}`"
         now, then = (_identity(one.results.judges[name]) for one in (self.new, self.old))
         fields = (
             f"{field} went from {then.get(field)} to {now.get(field)}"

@@ -116,7 +116,9 @@ def _human_check(layout: Layout, preference: Answers, random: RandomLabels) -> H
         brier=agreement.brier_score(stated, truth, SIDES, clusters),
         skill=agreement.skill_against_chance(said, truth, clusters),
         confusion=agreement.confusion(truth, said, SIDES),
-        calibration=agreement.calibration_bins(stated.max(axis=1), said == np.array(truth), clusters),
+        calibration=agreement.calibration_bins(
+            stated[said[:, None] == np.array(SIDES)], said == np.array(truth), clusters
+        ),
     )
 
 
