@@ -47,7 +47,7 @@ class Snapshot:
     @cached_property
     def a_first(self) -> list[bool]:
         """Whether each pair shows its first response first: a coin fixed by task id, whatever the file's order."""
-        coins = [hashlib.sha256(task.id.encode()).digest()[0] < 128 for task in self.tasks]
+        coins = [_coin(task.id) for task in self.tasks]
         responses = self.responses
         return [coins[self.response_task[a]] == (responses[a].model <= responses[b].model) for a, b in self.pairs]
 
@@ -67,6 +67,18 @@ class Snapshot:
     def positions(self) -> dict[str, int]:
         """The position of each task id."""
         return {task.id: position for position, task in enumerate(self.tasks)}
+
+
+def _coin(task_id: str) -> bool:
+    """Ids that differ only as 6 from 7 share a hash and take opposite sides, so numbered tasks balance exactly.
+
+    Stored answers are read back by this coin, so it must never change.
+    """
+    last, odd = task_id[-1], 0
+    if last in "0123456789":
+        odd = int(last) % 2
+        last = str(int(last) - odd)
+    return (hashlib.sha256(f"{task_id[:-1]}{last}".encode()).digest()[0] < 128) != bool(odd)
 
 
 @dataclass(frozen=True)

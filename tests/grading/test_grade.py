@@ -55,7 +55,7 @@ def test_1200_tasks_make_3600_requests_and_a_second_run_makes_none(ready, fake):
     rows = exported(ready, "r")
     assert len(rows) == 1200
     assert_cells_are_the_judges(rows, fake)
-    assert 550 < sum(row["j.shown_first"] == "A" for row in rows) < 650
+    assert sum(row["j.shown_first"] == "A" for row in rows) == 600
     ready.gb(*GRADE)
     assert len(fake.requests) == 3600
 
