@@ -18,7 +18,10 @@ tasks = st.dictionaries(st.text(min_size=1, max_size=5), models, min_size=1, max
 
 
 def plan_of(models_by_task, both_orders):
-    made = [Task(one, b"p", responses=[Response(m, b"r") for m in names]) for one, names in models_by_task.items()]
+    made = [
+        Task(one, one.encode(), responses=[Response(m, m.encode()) for m in names])
+        for one, names in models_by_task.items()
+    ]
     run = GradingRun("r", {"definition": SPEC}, Snapshot(made))
     return Plan(run, Scope(both_orders=both_orders), Profile(provider="systemone", model="m"))
 
