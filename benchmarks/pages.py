@@ -68,7 +68,7 @@ def _training(visit):
     done = visit(f"GET {TRAINING}/models/{{model}}/evals", model=model)["evals"][0]["id"]
     for path in (f"{TRAINING}/evals/{{eval}}", f"{TRAINING}/evals/{{eval}}/events", "/training/{eval}", "/models"):
         visit(f"GET {path}", eval=done)
-    new = visit(f"POST {TRAINING}/models/{{model}}/evals", {"sample": 1000}, repeats=0, model=model)["id"]
+    new = visit(f"POST {TRAINING}/models/{{model}}/evals", {"sample": 50}, repeats=0, model=model)["id"]
     visit(f"POST {TRAINING}/evals/{{eval}}/cancel", {}, repeats=0, eval=new)
 
 

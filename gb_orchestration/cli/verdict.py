@@ -48,8 +48,8 @@ def report(
         print_report(loaded.review, loaded.slices, loaded.against)
     if output:
         is_page = output.suffix.lower() == ".html"
-        text = report_html(database, loaded) if is_page else markdown_summary(verdict, loaded.against)
-        write_atomically(output, text.encode())
+        data = report_html(database, loaded) if is_page else markdown_summary(verdict, loaded.against).encode()
+        write_atomically(output, data)
         note(f"Wrote {output}")
 
 

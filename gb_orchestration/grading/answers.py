@@ -1,6 +1,7 @@
 """A judge's answers to one question, as arrays with a row for each response or pair."""
 
 import enum
+import itertools
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -16,6 +17,8 @@ from gb_orchestration.store.attempts import Outcome, read_outcomes
 from gb_orchestration.store.database import Database
 
 Floats = NDArray[np.float64]
+
+OUTCOMES_AT_ONCE = 20_000
 
 
 class Status(enum.IntEnum):
@@ -90,7 +93,9 @@ def read_answers(database: Database, judging_id: int, plan: Plan, stage: Evaluat
     a_first = plan.a_first(stage) if on_pairs else None
     rows = plan.rows(stage)
     orders = [{name: _unanswered(plan, stage, name, rows) for name in stage.questions} for _ in range(1 + both)]
-    _fill(orders, read_outcomes(database, judging_id, stage.id), a_first)
+    outcomes = read_outcomes(database, judging_id, stage.id)
+    for first in outcomes:
+        _fill(orders, itertools.chain([first], itertools.islice(outcomes, OUTCOMES_AT_ONCE - 1)), a_first)
     if a_first is not None:
         for index, order in enumerate(orders):
             for answers in order.values():

@@ -1,5 +1,7 @@
 """Rendering the HTML templates. Everything is escaped, and the style is inlined so that a page works offline."""
 
+import io
+
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from gb_orchestration.models.progress import dollars
@@ -25,3 +27,10 @@ _templates.filters.update(
 def render(template: str, ui_url: str | None = None, **values: object) -> str:
     """A page. `ui_url` is the Dagster UI's address when `gb serve` shows the page, which then has navigation."""
     return _templates.get_template(template).render(ui_url=ui_url, **values)
+
+
+def render_utf8(template: str, ui_url: str | None = None, **values: object) -> bytes:
+    """A page that may be too large to hold as a string as well."""
+    page = io.BytesIO()
+    _templates.get_template(template).stream(ui_url=ui_url, **values).dump(page, "utf-8")
+    return page.getvalue()

@@ -10,6 +10,7 @@ import sqlalchemy as sa
 from gb_orchestration.store.database import Database, upsert
 from gb_orchestration.store.schema import attempts, outcomes
 
+_ROWS_AT_ONCE = 2000
 _RESULT = ("key", "value", "model_version", "input_tokens", "output_tokens", "cost_usd", "seconds")
 
 
@@ -54,8 +55,9 @@ def record(connection: sa.Connection, judging_id: int, made: Sequence[Attempt], 
     """Store attempts, and replace the items' outcomes."""
     if made:
         connection.execute(attempts.insert(), [_row(attempts, judging_id, attempt) for attempt in made])
-    latest = {(outcome.stage, outcome.item): outcome for outcome in ended}
-    upsert(connection, outcomes, [_row(outcomes, judging_id, outcome) for outcome in latest.values()])
+    latest = list({(outcome.stage, outcome.item): outcome for outcome in ended}.values())
+    for start in range(0, len(latest), _ROWS_AT_ONCE):
+        upsert(connection, outcomes, [_row(outcomes, judging_id, one) for one in latest[start : start + _ROWS_AT_ONCE]])
 
 
 def answered(database: Database, judging_id: int, stage: str, items: Collection[str]) -> dict[str, Outcome]:

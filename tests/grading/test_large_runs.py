@@ -6,10 +6,12 @@ import hashlib
 import pandas as pd
 
 from gb_orchestration.files import writing
-from gb_orchestration.grading import frames
+from gb_orchestration.grading import answers, frames
 from gb_orchestration.grading.freezing import draft_run, freeze
 from gb_orchestration.grading.reading import Source
+from gb_orchestration.grading.results import load_results
 from gb_orchestration.grading.run import load_run
+from gb_orchestration.store import attempts
 from gb_orchestration.store.snapshots import read_snapshot
 
 ROWS = [
@@ -54,3 +56,14 @@ def test_a_run_shares_its_drafts_tasks_which_hold_what_a_later_process_would_rea
     freeze(folder.database, draft)
     assert load_run(folder.database, "r").snapshot is draft.snapshot
     assert draft.snapshot.tasks[0].carried == {"day": "2024-03-31"}
+
+
+def test_answers_stored_and_read_in_parts_are_all_there(folder, monkeypatch):
+    monkeypatch.setattr(attempts, "_ROWS_AT_ONCE", 3)
+    monkeypatch.setattr(answers, "OUTCOMES_AT_ONCE", 3)
+    rows = ROWS[:4]
+    freeze(folder.database, draft_run(folder.project, folder.database, "r", Source([folder.write("r.jsonl", rows)])))
+    said = ["A", "B", "tie", "B"]
+    verdicts = [{"task_id": row["task_id"], "preference": one} for row, one in zip(rows, said, strict=True)]
+    folder.gb("import", "r", folder.write("verdicts.jsonl", verdicts), "--judge", "j")
+    assert load_results(folder.database, "r").judges["j"].answers["preference"].verdicts.tolist() == said

@@ -38,11 +38,11 @@ def load_report(database: Database, run: str, against: str | None = None, by: Se
     return Report(review, columns, slices(review, columns), change)
 
 
-def report_html(database: Database, report: Report, ui_url: str | None = None) -> str:
+def report_html(database: Database, report: Report, ui_url: str | None = None) -> bytes:
     """The page. Under `gb serve`, which has a `ui_url`, it fetches each task's attempts and embeds none."""
     from gb_orchestration.report.charts import calibration_chart
     from gb_orchestration.report.grading import plots
-    from gb_orchestration.report.pages import render
+    from gb_orchestration.report.pages import render_utf8
 
     review, verdict, against = report.review, report.review.verdict, report.against
     cards = [
@@ -55,7 +55,7 @@ def report_html(database: Database, report: Report, ui_url: str | None = None) -
         for judge in verdict.judges.values()
     ]
     traces = [] if ui_url else list(map(embedding.packed, embedding.traces(database, review)))
-    return render(
+    return render_utf8(
         "grading.html",
         ui_url,
         verdict=verdict,
