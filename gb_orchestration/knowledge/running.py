@@ -15,8 +15,7 @@ from gb_orchestration.knowledge.variants import Plan, frozen_plan
 from gb_orchestration.memory.asking import CallFailed, all_of
 from gb_orchestration.memory.times import stamp_of
 from gb_orchestration.memory.trajectory import StageTotal, stage_totals
-from gb_orchestration.models.budget import Cap
-from gb_orchestration.models.engine import open_engine
+from gb_orchestration.models.engine import judging_cap, open_engine
 from gb_orchestration.models.loop import run_async
 from gb_orchestration.models.progress import Tally
 from gb_orchestration.project import Project
@@ -77,10 +76,9 @@ async def _run_all(
             tally.done += 1
             tally.failed += result.outcome in ("fail", "errored")
 
-    cap = Cap(f"judging/{judging.id}", max_cost, "To go on, run it again with a higher --max-cost.")
     with lease(database, f"meter/{uuid.uuid4().hex}", "This variant") as holder:
         async with open_engine(database, judging.id, max_cost, tally) as engine:
-            meter = Meter(database, cap, holder, tally)
+            meter = Meter(database, judging_cap(judging.id, max_cost), holder, tally)
             work = Work(database, judging.id, engine, meter, stamp_of(judging.created_at))
             await all_of(take_turns(work) for _ in range(min(at_once, len(left))))
     if stops:

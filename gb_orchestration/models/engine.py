@@ -172,12 +172,17 @@ class Engine:
             await asyncio.sleep(TICK_SECONDS)
 
 
+def judging_cap(judging_id: int, max_cost: float) -> Cap:
+    """What a judging may spend over all its resumes."""
+    return Cap(f"judging/{judging_id}", max_cost, "To go on, run it again with a higher --max-cost.")
+
+
 @asynccontextmanager
 async def open_engine(
     database: Database, judging_id: int, max_cost: float, tally: Tally, other_caps: Sequence[Cap] = ()
 ) -> AsyncIterator[Engine]:
     """An engine for a judging, which spends at most `max_cost` over all its resumes."""
-    caps = [Cap(f"judging/{judging_id}", max_cost, "To go on, run it again with a higher --max-cost."), *other_caps]
+    caps = [judging_cap(judging_id, max_cost), *other_caps]
     # Money set aside under this lease is freed when the process dies.
     with lease(database, f"engine/{uuid.uuid4().hex}", "This engine") as holder:
         engine = Engine(database, judging_id, caps, holder, tally)
