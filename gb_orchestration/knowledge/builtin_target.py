@@ -56,6 +56,9 @@ class BuiltinTarget(Target):
         profiles = self._profiles[_choices(attempt.case)]
         if attempt.case.searches_the_web and not can(searcher := profiles["web_search"], "web_search"):
             raise Unsupported(f"{searcher.model} cannot search the web. Name another with --models web_search=PROFILE")
+        for item in attempt.case.remember:
+            if item.gligabao_only:
+                raise Unsupported(item.gligabao_only)
         work = attempt.work
         return _BuiltinMemory(attempt, Models(profiles, work.engine, work.database, work.judging_id))
 

@@ -73,9 +73,9 @@ def _with_text(item: Any, folder: Path) -> Any:
         return item
     if isinstance(lines := item.get("text"), list) and all(isinstance(line, str) for line in lines):
         item["text"] = " ".join(lines)
-    if (name := item.pop("text_file", None)) is None:
+    if not (name := item.pop("text_file", None)):
         return item
-    if "text" in item:
+    if item.get("text"):
         raise GbError("a text has both text and text_file. Keep one.")
     # The text goes to a model, so a case from elsewhere must not be able to name any file on the machine.
     if not isinstance(name, str) or Path(name).is_absolute() or ".." in Path(name).parts:

@@ -42,7 +42,7 @@ class ExpectedSeries(Strict):
 
     key: Text
     field: Text = "value"
-    points: int = Field(ge=1)
+    points: int = Field(ge=0)
     first: float | None = None
     last: float | None = None
     anchor_entity: AnyOf | None = None
@@ -63,7 +63,7 @@ class Case(Strict):
     name: Text
     description: str | None = None
     remember: list[Remembered] = Field(min_length=1)
-    chunk_size: ChunkSize | None = None
+    chunk_size: ChunkSize = None
     models: dict[str, Text] = Field(default_factory=dict)
     reasoning: dict[str, Text] = Field(default_factory=dict)
     query: Text | None = None

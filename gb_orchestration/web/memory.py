@@ -58,7 +58,7 @@ class RememberCall(_Call, Remembered):
 
     reference_time: str | None = Field(default=None, pattern=_RFC_3339)
     reasoning: dict[str, str] | None = Field(default=None, description="A thinking level for each stage.")
-    chunk_size: ChunkSize | None = None
+    chunk_size: ChunkSize = None
 
 
 class QueryCall(_Call):
@@ -72,6 +72,8 @@ class QueryCall(_Call):
 async def eval_remember(site: CurrentSite, base: BaseProfile, call: RememberCall) -> JSONResponse:
     """Remember a text, and return what was stored with the call's trajectory. A failed call stores nothing."""
     item = validate(Remembered, call.model_dump(include=set(Remembered.model_fields)), "The request")
+    if item.gligabao_only:
+        raise GbError(f"The request: {item.gligabao_only}.")
 
     async def work(asker: Asker) -> Json:
         if item.web_search and not can(searcher := asker.models.profiles["web_search"], "web_search"):

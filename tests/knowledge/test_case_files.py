@@ -36,6 +36,22 @@ def test_a_file_in_gligabaos_form_loads_and_replaces_a_built_in_eval(folder):
     assert [item.text for item in loaded.case.remember] == ["From a\nfile.", "Two lines.", "t"]
 
 
+def test_gligabaos_blank_values_are_read_as_left_out(folder):
+    folder.write("assets/knowledge/a.txt", "From a file.")
+    blank = {"kind": "", "reference_time": "", "web_search": None, "timeseries": None}
+    case = {"name": "c", "remember": [{"text": "", "text_file": "a.txt", **blank}, {"text": "t", "text_file": ""}]}
+    case |= dict.fromkeys(["models", "reasoning", "expect_contains", "expect_series"]) | {"query": "", "chunk_size": 0}
+    case |= edge(valid_at="", invalid_at="", ended=None)
+    folder.write("assets/knowledge/mine.json", {"name": "", "description": "", "cases": [case]})
+    (loaded,) = load_cases(folder.project, ["mine"])
+    assert loaded.case.model_dump(exclude_defaults=True) == {
+        "name": "c",
+        "remember": [{"text": "From a file."}, {"text": "t"}],
+        "expect_edges": [{"source": ["Ann"], "target": ["Acme"]}],
+    }
+    assert "ended" in EvalCase.model_validate(loaded.content()).case.expect_edges[0].model_fields_set
+
+
 def edge(**fields):
     return {"expect_edges": [{"source": "Ann", "target": "Acme", **fields}]}
 
@@ -44,6 +60,7 @@ def edge(**fields):
     ("change", "message"),
     [
         pytest.param({"expect_contain": ["x"]}, "Did you mean expect_contains?", id="misspelt check"),
+        pytest.param({"expect_serie": None}, "Did you mean expect_series?", id="misspelt blank key"),
         pytest.param(edge(invalid="2024"), "Did you mean invalid_at?", id="misspelt edge key"),
         pytest.param({"remember": [{"text": "t", "referencetime": ""}]}, "reference_time?", id="misspelt text key"),
         pytest.param({"expect_contains": []}, "checks nothing", id="no check"),

@@ -61,6 +61,17 @@ def test_an_anchor_with_no_type_finds_the_extracted_entity(folder, url):
     assert outcomes(run(folder, "mine", server=url)) == {"c": "pass"}
 
 
+def test_series_options_that_only_gligabao_has_reach_it_and_are_skipped_elsewhere(folder, url, fake):
+    fact = {"edge": {"source": "Alice", "target": "Acme", "relation": "works_at"}}
+    series = {"series": [{"key": "k", "points": [["2025-01-30", 1]], "anchors": [fact]}], "observations": False}
+    case = {"name": "c", "remember": [{"text": "Alice works at Acme.", "timeseries": series}]}
+    folder.write("assets/knowledge/mine.json", {"cases": [case | {"expect_series": [{"key": "k", "points": 1}]}]})
+    folder.profiles(mine=fake.profile("vllm"))
+    assert outcomes(run(folder, "mine", server=url)) == {"c": "pass"}
+    (result,) = run(folder, "mine", profile="mine").results
+    assert result.status == "skipped" and "no anchors by edge or id" in result.problems[0]
+
+
 def test_the_server_s_own_fault_with_a_late_report_is_found(folder, url):
     (result,) = run(folder, "ended_before_first_report", server=url).results
     assert "stored Greta works_at Ostrava Glassworks (from 2024-09-02, live)" in result.problems[0]
