@@ -5,10 +5,8 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import TypeVar, cast
 
-import orjson
-
 from gb_orchestration.memory.dataset import Json
-from gb_orchestration.memory.prompts import PROMPTS, SCHEMAS
+from gb_orchestration.memory.prompts import PROMPTS, SCHEMAS, message
 from gb_orchestration.memory.trajectory import Trajectory, given
 from gb_orchestration.models.calls import Call, Chat, Search
 from gb_orchestration.models.engine import Engine
@@ -45,8 +43,8 @@ class Asker:
 
     async def ask(self, stage: str, part: str, material: Json, read: Callable[[str], T]) -> tuple[T, list[Search]]:
         """A stage's reply as `read` understands it, and the web searches behind it."""
-        models, item, text = self.models, f"{self.name}/{part}", orjson.dumps(material).decode()
-        messages = [{"role": "system", "content": PROMPTS[stage]}, {"role": "user", "content": text}]
+        models, item = self.models, f"{self.name}/{part}"
+        messages = [*PROMPTS[stage], message("user", material)]
         chat = Chat(messages, SCHEMAS.get(stage), MAX_TOKENS.get(stage, 4096), web_search=stage == "web_search")
         call = Call(stage, item, chat, lambda reply: read(reply["text"]), salt=f"{models.judging_id}/{item}")
         try:
@@ -54,10 +52,9 @@ class Asker:
         finally:
             # The journal also has the attempts from before a resume, and those that a stop cut short.
             attempts = trace(models.database, models.judging_id, stage, [item])[item]
-            for message in messages:
-                self.trajectory.add(
-                    message["role"], message["content"], stage, attempts[0].created_at if attempts else None
-                )
+            asked_at = attempts[0].created_at if attempts else None
+            for place, sent in enumerate(messages, 1):  # an example's reply is ours, and not the model's
+                self.trajectory.add("user" if place == len(messages) else "system", sent["content"], stage, asked_at)
             for attempt in attempts:
                 self._record(stage, attempt)
         if outcome.status != "answered":

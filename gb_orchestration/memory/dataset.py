@@ -47,10 +47,10 @@ class Dataset:
     def __post_init__(self) -> None:
         self._by_name = {name_key(entity.name): entity for entity in self.entities}
 
-    def entity(self, name: str, kind: str = "thing", description: str = "") -> Entity:
+    def entity(self, name: str, kind: str | None = None, description: str = "") -> Entity:
         """The entity of this name, added if it is new."""
         if name_key(name) not in self._by_name:
-            self.entities.append(Entity(len(self.entities) + 1, name, kind, description))
+            self.entities.append(Entity(len(self.entities) + 1, name, kind or "thing", description))
             self._by_name[name_key(name)] = self.entities[-1]
         return self._by_name[name_key(name)]
 

@@ -7,8 +7,9 @@ from collections import Counter, defaultdict
 
 from gb_orchestration.memory.asking import Asker
 from gb_orchestration.memory.dataset import Dataset, Json
-from gb_orchestration.memory.prompts import Answer, parse
+from gb_orchestration.memory.replies import Answer, parse
 from gb_orchestration.memory.resolving import as_fact
+from gb_orchestration.memory.timeline import spells
 
 MOST_FACTS = 60
 NOTHING_KNOWN = "Nothing has been remembered that could answer this."
@@ -18,7 +19,8 @@ _ENDS = ("source_id", "target_id")
 
 async def query(dataset: Dataset, asker: Asker, question: str, now: str) -> Json:
     """The answer, and the edges and entities that it rests on."""
-    edges = retrieve(dataset.edges(), question)
+    standing = spells(report for report in dataset.reports if not report.withdrawn_at)
+    edges = retrieve(list(map(dataset.edge, standing)), question)
     asker.trajectory.tool("retrieve", "retrieve_graph", {"query": question}, [edge["id"] for edge in edges])
     answer = Answer(answer=NOTHING_KNOWN)
     if edges or dataset.series:
@@ -28,7 +30,7 @@ async def query(dataset: Dataset, asker: Asker, question: str, now: str) -> Json
             material["series"] = [{"key": one.key, "field": one.field, **one.stats()} for one in series]
         read = functools.partial(parse, Answer)
         answer, _ = await asker.ask("query", "answer", material | {"question": question}, read)
-    used = [edge for edge in edges if edge["id"] in answer.edges]
+    used = [edge for edge in edges if answer.cites(edge["id"])]
     ids = sorted({edge[end] for edge in used for end in _ENDS})
     entities = [vars(dataset.entities[one - 1]) for one in ids]
     return {"answer": answer.answer, "evidence": {"entities": entities, "edges": used}}

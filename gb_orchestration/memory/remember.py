@@ -6,7 +6,7 @@ from collections import Counter
 from gb_orchestration.memory.asking import Asker, all_of
 from gb_orchestration.memory.chunks import CHUNK_TOKENS, split
 from gb_orchestration.memory.dataset import Dataset, Entity, Json, Series
-from gb_orchestration.memory.prompts import Extraction, parse, prose
+from gb_orchestration.memory.replies import Extraction, parse, prose
 from gb_orchestration.memory.requests import Remembered, SeriesInput
 from gb_orchestration.memory.resolving import Addition, add, resolve
 from gb_orchestration.memory.timeline import spells
@@ -123,7 +123,7 @@ def _add_series(dataset: Dataset, given: SeriesInput, artifact_id: int) -> Json:
         dataset.series.append(series := Series(len(dataset.series) + 1, given.key, given.field, {}, []))
     series.points = dict(sorted((series.points | dict(given.points)).items()))
     known = len(dataset.entities)
-    ids = [dataset.entity(one.name, one.type or "thing").id for anchor in given.anchors if (one := anchor.entity)]
+    ids = [dataset.entity(one.name, one.type).id for anchor in given.anchors if (one := anchor.entity)]
     anchors: list[Json] = [{"type": "entity", "id": one, **({"created": True} if one > known else {})} for one in ids]
     if not ids or len(ids) < len(given.anchors):
         anchors.append({"type": "artifact", "id": artifact_id})

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 from gb_orchestration.memory.asking import Asker, all_of
 from gb_orchestration.memory.dataset import Dataset, Entity, Json
-from gb_orchestration.memory.prompts import Extraction, Resolution, parse
-from gb_orchestration.memory.timeline import Report, Spell, contradict, correct, spells
-from gb_orchestration.memory.times import stamp
+from gb_orchestration.memory.replies import Extraction, Pair, Resolution, parse
+from gb_orchestration.memory.timeline import Report, Spell, contradict, correct, place_vague_dates, spells
+from gb_orchestration.memory.times import first_moment, last_moment, stamp
 from gb_orchestration.models.questions import InvalidAnswer
 
 MOST_CANDIDATES = 200
@@ -39,10 +39,12 @@ def add(dataset: Dataset, found: Extraction, artifact_id: int, reported_at: str)
             target.id,
             edge.description or f"{source.name} {edge.relation} {target.name}.",
             reported_at,
-            edge.valid_at,
-            edge.invalid_at,
+            edge.valid_at and first_moment(edge.valid_at),
+            edge.invalid_at and first_moment(edge.invalid_at),
             artifact_id,
             stamp(),
+            start_within=_within(edge.valid_at, reported_at),
+            end_within=_within(edge.invalid_at, reported_at),
         )
         dataset.reports.append(report)
         reports.append(report)
@@ -54,7 +56,8 @@ async def resolve(dataset: Dataset, asker: Asker, additions: Sequence[Addition])
     doubtful = [addition for addition in additions if addition.candidates]
     resolutions = await all_of(_compare(dataset, asker, addition) for addition in doubtful)
     for addition, resolution in zip(doubtful, resolutions, strict=True):
-        for pair in resolution.duplicates:
+        endings = [pair for pair in resolution.contradictions if _only_ends(addition, pair)]
+        for pair in (*resolution.duplicates, *endings):
             new, same = addition.reports[pair.new], addition.candidates[pair.existing].reports
             new.source_id, new.relation, new.target_id = same[0].fact
             contradict([new], [dataset.reports[rival - 1] for report in same for rival in report.rivals])
@@ -62,6 +65,20 @@ async def resolve(dataset: Dataset, asker: Asker, additions: Sequence[Addition])
             contradict([addition.reports[pair.new]], addition.candidates[pair.existing].reports)
         for pair in resolution.corrections:
             correct(addition.reports[pair.new], addition.candidates[pair.existing].reports)
+    place_vague_dates(dataset.reports)
+
+
+def _within(written: str | None, reported_at: str) -> tuple[str, str] | None:
+    """The first and last moments that a date could mean. One in the present day, month or year has come already."""
+    if written is None:
+        return None
+    return first_moment(written), reported_at if reported_at.startswith(written) else last_moment(written)
+
+
+def _only_ends(addition: Addition, pair: Pair) -> bool:
+    """Whether one of the two only tells of the other's end, as "left Acme" does. Models call that a contradiction."""
+    new, old = addition.reports[pair.new], addition.candidates[pair.existing].reports[0]
+    return (new.source_id, new.target_id) == (old.source_id, old.target_id) and None in (new.start, old.start)
 
 
 def _near(stored: list[Spell], reports: list[Report]) -> dict[int, Spell]:

@@ -21,6 +21,9 @@ class Report:
     created_at: str = ""
     rivals: list[int] = field(default_factory=list)
     withdrawn_at: str | None = None
+    #: The first and last moments that its dates could mean.
+    start_within: tuple[str, str] | None = None
+    end_within: tuple[str, str] | None = None
 
     @property
     def fact(self) -> tuple[int, str, int]:
@@ -39,6 +42,11 @@ class Report:
         if self.stated_start and self.stated_start <= (self.stated_end or self.stated_start):
             return self.stated_start
         return None if self.has_ended else self.reported_at
+
+    @property
+    def told(self) -> tuple[str, int]:
+        """Its place in the order of telling. Arrival decides only between texts of the same time."""
+        return self.reported_at, self.id
 
 
 @dataclass
@@ -64,8 +72,7 @@ def spells(reports: Iterable[Report]) -> list[Spell]:
     """Every spell of every fact, by id. A withdrawn fact has a spell of no length."""
     standing: dict[int, Report] = {}
     by_fact: dict[tuple[tuple[int, str, int], str | None], list[Report]] = defaultdict(list)
-    # At the same moment an end comes before a start, so that leaving and rejoining on one day stay apart.
-    for report in sorted(reports, key=lambda one: (one.start or one.stated_end, bool(one.start), one.reported_at)):
+    for report in sorted(reports, key=_place_in_time):
         by_fact[report.fact, report.withdrawn_at].append(report)
         if not report.withdrawn_at:
             standing[report.id] = report
@@ -103,11 +110,43 @@ def correct(new: Report, existing: list[Report]) -> None:
             report.withdrawn_at = new.created_at
             continue
         if right.stated_start and report.start and (report.stated_start or report.start < right.stated_start):
-            report.stated_start = right.stated_start
+            report.stated_start, report.start_within = right.stated_start, right.start_within
         if right.stated_end and report.stated_end:
-            report.stated_start, report.stated_end = report.start, right.stated_end
+            report.start_within = report.start_within if report.start else None
+            report.stated_start, report.stated_end, report.end_within = report.start, right.stated_end, right.end_within
     if began and not right.stated_start and (not right.stated_end or began <= right.stated_end):
         right.stated_start = began
+
+
+def place_vague_dates(reports: Iterable[Report]) -> None:
+    """Put a date such as "in June" at its first moment, or at its last if the first is before what it ended."""
+    placed: dict[int, Report] = {}
+    by_fact = defaultdict(list)
+    for report in sorted((one for one in reports if not one.withdrawn_at), key=lambda one: one.told):
+        if report.end_within:
+            report.stated_end = report.end_within[0]
+        if report.start_within:
+            first, last = report.start_within
+            rivals = (placed[one].start for one in report.rivals if one in placed)
+            too_early = any(first < start <= last for start in rivals if start) and last <= (report.stated_end or last)
+            report.stated_start = last if too_early else first
+        if report.end_within and _ends_too_early(report, by_fact[report.fact], *report.end_within):
+            report.stated_end = report.end_within[1]
+        placed[report.id] = report
+        by_fact[report.fact].append(report)
+
+
+def _ends_too_early(report: Report, earlier: list[Report], first: str, last: str) -> bool:
+    if any(one.start < first for one in (*earlier, report) if one.start):
+        # A stated start within the period may then be a return, after this end.
+        return any(first <= one.start <= last for one in earlier if one.start and not one.stated_start)
+    began_within = report.stated_start is not None and first <= report.stated_start < last
+    return began_within or any(one.start <= last for one in earlier if one.start)
+
+
+def _place_in_time(report: Report) -> tuple[str | None, bool, tuple[str, int]]:
+    """At the same moment an end comes before a stated start, so that leaving and rejoining on one day stay apart."""
+    return report.start or report.stated_end, bool(report.start and report.stated_start), report.told
 
 
 def _continues(spell: Spell, report: Report) -> bool:
@@ -122,12 +161,12 @@ def _continues(spell: Spell, report: Report) -> bool:
 def _close(spell: Spell, standing: Mapping[int, Report]) -> None:
     first = spell.reports[0]
     ends = [report for report in spell.reports if report.stated_end]
-    closer = max(ends, key=lambda report: (report.reported_at, report.stated_end), default=None)
+    closer = max(ends, key=lambda report: (report.reported_at, report.artifact_id, report.stated_end), default=None)
     end = closer.stated_end if closer else None
     # An end that was seen beats one that is inferred, which beats one that was only planned.
     if first.start and not (closer and closer.has_ended):
         for rival in (standing[one] for report in spell.reports for one in report.rivals if one in standing):
-            if rival.start is None or (rival.start, rival.reported_at) <= (first.start, first.reported_at):
+            if rival.start is None or (rival.start, rival.told) <= (first.start, first.told):
                 continue
             if end is None or rival.start < end:
                 closer, end = rival, rival.start

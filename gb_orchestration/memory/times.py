@@ -1,6 +1,7 @@
 """Times as the memory holds them: UTC text in whole seconds, which sorts in time order."""
 
 import re
+from calendar import monthrange
 from datetime import UTC, datetime
 from typing import Any
 
@@ -34,6 +35,13 @@ def first_moment(written: Any) -> str:
     """The stamp at which a year, month, day or moment begins."""
     start = period(written)
     return start + "0000-01-01T00:00:00Z"[len(start) :]
+
+
+def last_moment(written: Any) -> str:
+    """The stamp of the last second of a year, month, day or moment."""
+    start = period(written)
+    days = monthrange(int(start[:4]), int(start[5:7] or 12))[1]
+    return start + f"0000-12-{days}T23:59:59Z"[len(start) :]
 
 
 def shown(moment: str | None) -> str:

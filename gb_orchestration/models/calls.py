@@ -43,6 +43,11 @@ class Chat:
         return orjson.dumps(self)
 
 
+def closed_object(fields: Mapping[str, Any]) -> dict[str, Any]:
+    """The schema of an object with all of these fields and no others."""
+    return {"type": "object", "properties": fields, "required": list(fields), "additionalProperties": False}
+
+
 class Search(TypedDict):
     """One web search made by the provider's own tool. Sources have `url` and `title`."""
 

@@ -7,12 +7,14 @@ from datetime import date, timedelta
 import pytest
 
 from gb_orchestration.memory.dataset import Dataset
-from gb_orchestration.memory.prompts import Extraction
+from gb_orchestration.memory.replies import Extraction
 from gb_orchestration.memory.resolving import add, resolve
+
+MORNING, EVENING, JANUARY_S_END = "2020-01-01T09:00:00Z", "2020-01-01T18:00:00Z", "2020-01-31T23:59:59Z"
 
 
 def day(number):
-    return None if number is None else f"{date(2020, 1, 1) + timedelta(number)}T00:00:00Z"
+    return f"{date(2020, 1, 1) + timedelta(number)}T00:00:00Z" if isinstance(number, int) else number
 
 
 class Resolver:
@@ -40,7 +42,8 @@ def stored(reports, judge=one_job_at_a_time):
 
     async def remember_all():
         for told, employer, start, end, *remark in reports:
-            edge = {"source": "Ann", "relation": "works_at", "target": employer, "description": "".join(remark)}
+            relation = "worked_at" if "past" in remark else "works_at"
+            edge = {"source": "Ann", "relation": relation, "target": employer, "description": "".join(remark)}
             found = Extraction(entities=[], edges=[edge | {"valid_at": day(start), "invalid_at": day(end)}])
             await resolve(dataset, Resolver(judge), [add(dataset, found, dataset.add_artifact(""), day(told))])
 
@@ -81,7 +84,7 @@ def test_true_reports_give_the_true_history_in_any_order():
 def test_no_reports_and_no_resolver_can_make_a_fact_end_before_it_starts():
     for seed in range(400):
         rng = random.Random(seed)
-        times = [None, None, *range(6)]
+        times = [None, None, "2020", "2020-01", "2020-01-03", *range(6)]
         reports = [(rng.randrange(6), rng.choice("AB"), rng.choice(times), rng.choice(times)) for _ in range(6)]
         kinds = [None, "duplicates", "contradictions", "corrections"]
         found = stored(reports, lambda new, old, rng=rng, kinds=kinds: rng.choice(kinds))
@@ -109,11 +112,40 @@ def test_no_reports_and_no_resolver_can_make_a_fact_end_before_it_starts():
         ),
         pytest.param([(50, "A", 10, None), (60, "A", 30, None, "10 was wrong")], [("A", 30, None)], id="later start"),
         pytest.param([(50, "A", 10, 20), (60, "A", None, 30, "20 was wrong")], [("A", 10, 30)], id="corrected end"),
+        pytest.param([(9, "A", 9, None), (50, "A", None, "2020-01")], [("A", 9, JANUARY_S_END)], id="left that month"),
+        pytest.param([(50, "A", 9, "2020-01")], [("A", 9, JANUARY_S_END)], id="joined and left in one text"),
+        pytest.param([(9, "A", None, None), (50, "A", None, "2020")], [("A", 9, 50)], id="left this year"),
+        pytest.param([(20, "A", 20, "2020-01")], [("A", None, 0)], id="a guessed start moves no end"),
+        pytest.param(
+            [(-9, "A", -9, None), (20, "A", 20, None), (50, "A", None, "2020-01")],
+            [("A", -9, 0), ("A", 20, None)],
+            id="left and came back that month",
+        ),
+        pytest.param(
+            [(9, "A", None, None), (20, "B", "2020-01", None)], [("A", 9, 20), ("B", 20, None)], id="joined this month"
+        ),
+        pytest.param(
+            [(MORNING, "A", None, None), (EVENING, "B", "2020-01-01", None)],
+            [("A", MORNING, EVENING), ("B", EVENING, None)],
+            id="joined later today",
+        ),
     ],
 )
 def test_spells_are_the_same_in_every_order(reports, expected):
     for order in itertools.permutations(reports):
         assert stored(order) == spells(*expected), order
+
+
+def test_of_two_texts_with_the_same_time_the_later_to_arrive_wins():
+    assert stored([(0, "A", None, None), (0, "B", None, None)]) == spells(("A", 0, 0), ("B", 0, None))
+    first, today = (EVENING, "A", None, None), EVENING[:10]
+    assert stored([first, (EVENING, "B", today, None)]) == spells(("A", EVENING, EVENING), ("B", EVENING, None))
+    assert stored([first, (EVENING, "A", None, today)]) == spells(("A", EVENING, EVENING))
+
+
+def test_a_departure_in_other_words_ends_the_fact_even_if_it_is_called_a_contradiction():
+    for order in itertools.permutations([(0, "A", 0, None), (90, "A", None, 30, "past")]):
+        assert stored(order, lambda new, old: "contradictions") == spells(("A", 0, 30))
 
 
 def test_withdrawing_a_fact_reopens_the_one_that_it_closed():
