@@ -141,8 +141,9 @@ def _shared_start(rows: Sequence[list[int]]) -> list[int]:
 
 
 def _with_schema(request: Chat) -> list[dict[str, str]]:
+    """A small model copies a schema back, so it is left out where an earlier reply shows the form."""
     messages = [dict(message) for message in request.messages]
-    if request.schema:
+    if request.schema and all(message["role"] != "assistant" for message in messages):
         schema = orjson.dumps(request.schema).decode()
         messages[-1]["content"] += f"\n\nReply with only a JSON value that fits this JSON Schema:\n{schema}"
     return messages

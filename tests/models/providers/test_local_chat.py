@@ -112,6 +112,9 @@ def test_the_model_reads_the_schema_and_users_markers_as_text(tiny):
     assert seen.count(loaded.tokenizer.convert_tokens_to_ids("<|im_end|>")) == 2  # the system's turn and the user's
     assert text in loaded.tokenizer.decode(seen)
     assert '{"type":"integer"}' in loaded.tokenizer.decode(seen)
+    turns = [{"role": role, "content": "1"} for role in ("user", "assistant", "user")]
+    (shown_how,) = ask(local(tiny), Chat(turns, {"type": "integer"}, max_tokens=1))
+    assert b"integer" not in shown_how.exchange.request
 
 
 def test_the_context_is_never_passed(tiny):
