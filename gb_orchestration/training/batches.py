@@ -2,8 +2,9 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
+from gb_orchestration.models.pool import Pool
 from gb_orchestration.models.progress import Tally
 from gb_orchestration.store.attempts import Outcome
 from gb_orchestration.training.cases import Case
@@ -16,8 +17,7 @@ class Batches:
     """Batches are fixed by the dataset's order and not by which answer came first, so the cache finds them again."""
 
     def __init__(self, scorer: Scorer, tally: Tally, size: int) -> None:
-        self.stops: list[BaseException] = []
-        self.on_stop: Callable[[], object] = lambda: None
+        self.judging: Pool[None] = Pool()
         self._scorer = scorer
         self._tally = tally
         self._size = size
@@ -25,7 +25,6 @@ class Batches:
         self._cases: dict[str, tuple[int, Case]] = {}
         self._waiting: dict[int, int] = {}
         self._ready: dict[int, dict[int, Item]] = {}
-        self._running: set[asyncio.Task[None]] = set()
 
     def judge_controls(self, controls: Sequence[Case]) -> None:
         """Judge those that have no score yet, apart from the model's answers."""
@@ -54,28 +53,6 @@ class Batches:
         if not self._waiting[batch]:
             self._start(self._side, dict(sorted(self._ready.pop(batch, {}).items())))
 
-    def cancel(self) -> None:
-        """Drop the requests in flight."""
-        for task in self._running:
-            task.cancel()
-
-    async def drain(self) -> None:
-        """Wait for every batch, since those in flight are paid for, and then raise the first stop."""
-        try:
-            while self._running:
-                await asyncio.wait(self._running)
-        finally:
-            self.cancel()
-        if self.stops:
-            raise self.stops[0]
-
     def _start(self, side: Side, items: Mapping[int, Item]) -> None:
-        if items and not self.stops:
-            self._running.add(task := asyncio.create_task(self._scorer.score(side, items)))
-            task.add_done_callback(self._finished)
-
-    def _finished(self, task: asyncio.Task[None]) -> None:
-        self._running.discard(task)
-        if not task.cancelled() and (stop := task.exception()):
-            self.stops.append(stop)
-            self.on_stop()
+        if items and not self.judging.stops:
+            self.judging.add(asyncio.create_task(self._scorer.score(side, items)))

@@ -88,16 +88,16 @@ class _Evaluation:
                 batches.expect(side, known)
                 await self._ask(engine, profile, subject, side, batches)
         except GbError as stop:
-            batches.stops.append(stop)
+            batches.judging.stops.append(stop)
         except BaseException:
-            batches.cancel()
+            batches.judging.cancel()
             raise
-        await batches.drain()
+        await batches.judging.drain()
 
     async def _ask(self, engine: Engine, profile: Profile, subject: Subject, side: Side, batches: Batches) -> None:
         calls = subject.calls(response_stage(side), self.examples)
         asking = asyncio.create_task(engine.ask_all(profile, calls, batches.add))
-        batches.on_stop = asking.cancel  # answers that nothing can judge are not worth waiting for
+        batches.judging.on_stop = asking.cancel  # answers that nothing can judge are not worth waiting for
         try:
             await asyncio.wait([asking])
         finally:
