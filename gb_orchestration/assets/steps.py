@@ -16,7 +16,6 @@ from gb_orchestration.store.database import Database, open_database
 Context = dg.AssetExecutionContext | dg.OpExecutionContext | dg.AssetCheckExecutionContext
 
 LOG_SECONDS = 2.0  # each event is a blocking write
-LEASED_TAG = "gb/leased"
 
 
 @contextmanager
@@ -31,8 +30,8 @@ def step(context: Context) -> Iterator[tuple[Project, Database]]:
         logged_at = time.monotonic()
         counts = f"{tally.done:,} of {tally.total:,}, {tally.failed:,} failed"
         context.log.info(f"{tally.title}: {counts}, spent {dollars(tally.spent_usd)}")
-        if LEASED_TAG in context.run.tags and _cancelled(context):
-            signal.raise_signal(signal.SIGINT)  # the UI cannot signal a run that a `gb` command started
+        if context.run.remote_job_origin is None and _cancelled(context):
+            signal.raise_signal(signal.SIGINT)  # the UI cannot signal a run that a command started
 
     try:
         with listening(log):

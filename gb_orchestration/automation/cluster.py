@@ -7,6 +7,7 @@ from contextlib import contextmanager
 import dagster as dg
 from dagster._core.instance.ref import InstanceRef
 
+from gb_orchestration.automation.dead_runs import in_process
 from gb_orchestration.errors import GbError
 from gb_orchestration.grading.stages import asking_through
 from gb_orchestration.project import Project
@@ -18,7 +19,7 @@ def executor(project: Project) -> dg.ExecutorDefinition:
     """What runs the steps of a run that Dagster starts."""
     if not project.broker_url:
         # Steps wait on each other, and a process for each would cost seconds of imports.
-        return dg.in_process_executor
+        return in_process
     check_cluster(project)
     from gb_orchestration.automation.cluster_executor import on_workers
 

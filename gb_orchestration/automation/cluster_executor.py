@@ -18,12 +18,11 @@ from celery.exceptions import TaskRevokedError, WorkerLostError
 from dagster._core.execution.retries import RetryMode
 from dagster_celery.executor import CeleryExecutor
 
-from gb_orchestration.assets.steps import LEASED_TAG
+from gb_orchestration.automation.dead_runs import holding_run
 from gb_orchestration.errors import GbError, Incomplete
 from gb_orchestration.project import Project
 from gb_orchestration.store.database import Database, open_database
 from gb_orchestration.store.leases import LEASE_SECONDS, lease, live_leases
-from gb_orchestration.store.runs import coordinator_lease
 
 # A dead worker's leases were renewed at different moments, and all must have run out before another takes over.
 SILENCE_SECONDS = LEASE_SECONDS / 6 + 2
@@ -144,9 +143,7 @@ class WatchfulExecutor(CeleryExecutor):
         return {**super().app_args(), "task_cls": Delivered}  # type: ignore[no-untyped-call]
 
     def execute(self, plan_context: Any, execution_plan: Any) -> Iterator[dg.DagsterEvent]:
-        name = coordinator_lease(plan_context.run_id)
-        with lease(self._database, name, "This run"):
-            plan_context.instance.add_run_tags(plan_context.run_id, {LEASED_TAG: name})
+        with holding_run(plan_context):
             try:
                 yield from super().execute(plan_context, execution_plan)  # type: ignore[no-untyped-call]
             except Exception as error:

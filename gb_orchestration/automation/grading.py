@@ -7,6 +7,7 @@ from gb_orchestration.assets.grading_source import PARTITIONS, InputConfig, gene
 from gb_orchestration.assets.grading_stages import stage_assets
 from gb_orchestration.assets.steps import step
 from gb_orchestration.automation import comparison
+from gb_orchestration.automation.dead_runs import in_process
 from gb_orchestration.automation.grading_runs import grade
 from gb_orchestration.errors import raise_together
 from gb_orchestration.grading.freezing import draft_run
@@ -47,7 +48,7 @@ def grade_the_file(context: dg.OpExecutionContext, config: GradeFileConfig) -> N
 
 @dg.job(
     description="Grade a new file: give the file, a run name, the judges and any column names.",
-    executor_def=dg.in_process_executor,  # it hands shards to any workers, so it must not take the place of one
+    executor_def=in_process,  # it hands shards to any workers, so it must not take the place of one
 )
 def grade_file() -> None:
     grade_the_file()

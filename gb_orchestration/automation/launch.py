@@ -10,14 +10,13 @@ from typing import Any
 import dagster as dg
 from filelock import FileLock
 
-from gb_orchestration.assets.steps import LEASED_TAG
+from gb_orchestration.automation.dead_runs import LEASED_TAG, fail_dead_runs
 from gb_orchestration.automation.outages import explaining_outages
 from gb_orchestration.errors import GbError
 from gb_orchestration.project import Project
 from gb_orchestration.resources.defaults import RESOURCES
-from gb_orchestration.store.database import Database, open_database
-from gb_orchestration.store.leases import lease, live_leases
-from gb_orchestration.store.runs import list_judgings
+from gb_orchestration.store.database import open_database
+from gb_orchestration.store.leases import lease
 
 
 @functools.cache
@@ -60,18 +59,3 @@ def materialize(
         raise failure.__cause__ if isinstance(failure.__cause__, GbError) else failure from None
     except dg.DagsterExecutionInterruptedError:
         raise KeyboardInterrupt from None
-
-
-def fail_dead_runs(database: Database, instance: dg.DagsterInstance) -> None:
-    """Mark the Dagster runs whose process was killed, which would otherwise show as running for ever."""
-    unfinished = instance.get_runs(dg.RunsFilter(statuses=[dg.DagsterRunStatus.STARTED, dg.DagsterRunStatus.CANCELING]))
-    if not unfinished:
-        return
-    with database.read() as connection:
-        held = live_leases(connection)
-    interrupted = {judging.dagster_run_id for judging in list_judgings(database) if judging.status == "interrupted"}
-    for run in unfinished:
-        if run.run_id in interrupted or (LEASED_TAG in run.tags and run.tags[LEASED_TAG] not in held):
-            latest = instance.get_run_by_id(run.run_id)
-            if latest and not latest.is_finished:
-                instance.report_run_failed(latest, "Its process was killed. Start it again to resume.")

@@ -12,8 +12,8 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import IO
 
-from gb_orchestration.cli.process_group import process_group
 from gb_orchestration.errors import GbError
+from gb_orchestration.process_group import process_group
 from gb_orchestration.project import Project
 
 LOCATION = "gb_orchestration"

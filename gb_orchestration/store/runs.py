@@ -101,7 +101,7 @@ def list_judgings(
 
 
 def coordinator_lease(dagster_run_id: str | None) -> str:
-    """The lease of the process that hands a Dagster run's steps to workers, and replaces a worker that dies."""
+    """The lease of the process that runs a Dagster run's steps, or hands them to workers and replaces any that die."""
     return f"coordinator/{dagster_run_id}"
 
 

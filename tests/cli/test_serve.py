@@ -11,7 +11,7 @@ import pytest
 from fastapi import FastAPI
 from fastapi.responses import StreamingResponse
 
-from gb_orchestration.assets.steps import LEASED_TAG
+from gb_orchestration.automation.dead_runs import LEASED_TAG
 from gb_orchestration.automation.launch import open_instance
 from gb_orchestration.web.server import listen, running
 from tests.folder import wait_until
@@ -21,8 +21,8 @@ LOCATIONS = "{repositoriesOrError {... on RepositoryConnection {nodes {location 
 # Holds a child that ignores Ctrl-C and has a child of its own.
 STUBBORN = """
 import subprocess, time
-from gb_orchestration.cli.process_group import process_group
-with process_group() as group:
+from gb_orchestration.process_group import process_group
+with process_group(grace_seconds=1) as group:
     subprocess.Popen(["sh", "-c", "trap '' INT; sleep 300 & echo; wait"], process_group=group)
     time.sleep(300)
 """
@@ -47,6 +47,7 @@ def test_serve_runs_dagster_on_the_projects_home_and_stops_it_all(folder):
     with serving(folder) as served:
         assert served.http.get("/").status_code == served.http.get("/docs").status_code == 200
         assert served.graphql(LOCATIONS)["repositoriesOrError"]["nodes"] == [{"location": {"name": "gb_orchestration"}}]
+        assert served.graphql("{shouldShowNux}") == {"shouldShowNux": False}
         wait_until(lambda: instance.get_run_by_id(killed.run_id).is_failure)
         assert not instance.get_run_by_id(foreign.run_id).is_finished
         children = psutil.Process(served.process.pid).children(recursive=True)

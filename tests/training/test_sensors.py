@@ -5,15 +5,24 @@ import pytest
 
 from gb_orchestration.assets import training as assets
 from gb_orchestration.automation import training, training_sensors
+from gb_orchestration.automation.dead_runs import LEASED_TAG, fail_dead_runs
 from gb_orchestration.automation.launch import open_instance
 from gb_orchestration.resources.defaults import RESOURCES
 from gb_orchestration.store.runs import list_judgings
 from gb_orchestration.training import checkpoints
 from tests.fakes.provider import Status
+from tests.folder import wait_until
 from tests.serving import serving_pages
 from tests.training.lab import facts, honest_entries, reply, write_checkpoint
 
 CARD = {"dataset": "../../data.jsonl", "profile": "tuned"}
+# The definitions, with a run that stops before its eval has begun.
+STUCK = """
+import pathlib, time
+from gb_orchestration.assets import training
+from gb_orchestration.definitions import defs
+training.open_eval = lambda *_: pathlib.Path("stuck").touch() or time.sleep(300)
+"""
 
 
 class Daemon:
@@ -115,6 +124,32 @@ def test_an_eval_that_stopped_is_resumed_after_a_wait_within_the_days_cap(lab, d
         if not daemon.run(*daemon.tick()):
             break
     assert number > 0 and "cap for a day" in list_judgings(lab.folder.database)[-1].summary["error"]
+
+
+def test_a_killed_run_is_resumed_after_a_restart_unless_it_was_being_cancelled(lab, daemon, monkeypatch):
+    monkeypatch.setattr(training_sensors, "FIRST_WAIT_SECONDS", 0)
+    monkeypatch.setenv("DAGSTER_HOME", str(lab.folder.project.home))
+    instance, database = daemon.instance, lab.folder.database
+    daemon.tick()
+    lab.add(count=0)
+    (first,) = daemon.tick()
+    words = ("-f", lab.folder.write("stuck.py", STUCK), "-j", "training_eval", "--tags", json.dumps(first.tags))
+    with lab.folder.start("job", "execute", *words, program="dagster") as process:
+        try:
+            wait_until(lambda: (lab.folder.root / "stuck").exists() or process.poll() is not None)
+            fail_dead_runs(database, instance)
+            assert [run.status.value for run in instance.get_runs()] == ["STARTED"] and daemon.tick() == []
+        finally:
+            process.kill()
+    fail_dead_runs(database, instance)
+    (second,) = daemon.tick()
+    assert daemon.run(second) and daemon.tick() == [] and len(lab.asked) == 4
+
+    lab.add("unwanted", count=0)
+    tags = daemon.tick()[0].tags | {LEASED_TAG: "gone"}
+    instance.add_run(dg.DagsterRun("training_eval", status=dg.DagsterRunStatus.CANCELING, tags=tags))
+    fail_dead_runs(database, instance)
+    assert daemon.tick() == [] and instance.get_runs()[0].status == dg.DagsterRunStatus.CANCELED
 
 
 def test_a_backfill_does_not_call_a_judge_that_nobody_chose(lab, daemon, monkeypatch):

@@ -14,7 +14,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import httpx2
@@ -25,13 +25,12 @@ from gb_orchestration.models.calls import CallError, Chat, Fault, Judgement, Rep
 from gb_orchestration.models.profile import Profile
 from gb_orchestration.models.provider import Provider
 from gb_orchestration.models.providers.vllm import Vllm
+from gb_orchestration.process_group import process_group
 
 SERVED_NAME = "under-test"
 START_SECONDS, STOP_SECONDS = 1800, 15  # the start may include a download
 AT_ONCE = 32
 LORA_RANKS = (8, 16, 32, 64, 128, 256, 320, 512)  # the values that --max-lora-rank takes
-# The shell ends its group when its input closes, which also happens if this process is killed.
-_WATCHED = f'exec 3<&0; (trap "" TERM; read -r _ <&3; kill 0; sleep {STOP_SECONDS}; kill -s KILL 0) & exec "$@"'
 _PRIVATE = {
     "VLLM_NO_USAGE_STATS": "1",
     "DO_NOT_TRACK": "1",
@@ -51,16 +50,18 @@ class VllmServe(Provider):
         with socket.create_server(("127.0.0.1", 0)) as free:
             port = free.getsockname()[1]
         self._url = f"http://127.0.0.1:{port}"
-        self._log = tempfile.TemporaryFile()  # noqa: SIM115 (closed with the provider)
         address = ("--host", "127.0.0.1", "--port", str(port), "--load-format", "safetensors")
-        self._process = subprocess.Popen(
-            ["/bin/sh", "-c", _WATCHED, "sh", program, "serve", *_model_arguments(profile.model), *address],
-            stdin=subprocess.PIPE,
-            stdout=self._log,
-            stderr=subprocess.STDOUT,
-            env=os.environ | _PRIVATE,
-            start_new_session=True,
-        )
+        with ExitStack() as started:
+            self._log = started.enter_context(tempfile.TemporaryFile())
+            self._process = subprocess.Popen(
+                [program, "serve", *_model_arguments(profile.model), *address],
+                stdin=subprocess.DEVNULL,
+                stdout=self._log,
+                stderr=subprocess.STDOUT,
+                env=os.environ | _PRIVATE,
+                process_group=started.enter_context(process_group(signal.SIGTERM, STOP_SECONDS)),
+            )
+            self._stop = started.pop_all().close
         served = {"provider": "vllm", "model": SERVED_NAME, "base_url": self._url}
         self._served = Vllm(Profile(**profile.model_dump() | served))
         self._ready = asyncio.ensure_future(self._wait_until_ready())
@@ -77,14 +78,8 @@ class VllmServe(Provider):
     async def close(self) -> None:
         """Stop the server, and wait for it, so that its GPU is free for the next one."""
         self._ready.cancel()
-        assert self._process.stdin
-        self._process.stdin.close()
-        with suppress(subprocess.TimeoutExpired):
-            await asyncio.to_thread(self._process.wait, STOP_SECONDS)
-        with suppress(ProcessLookupError):
-            os.killpg(self._process.pid, signal.SIGKILL)
+        await asyncio.to_thread(self._stop)
         self._process.wait()
-        self._log.close()
         await self._served.close()
 
     async def _when_ready(self, send: Callable[[], Awaitable[Reply]]) -> Reply:

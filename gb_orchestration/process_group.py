@@ -9,16 +9,15 @@ from contextlib import contextmanager, suppress
 
 import psutil
 
-GRACE_SECONDS = 5
 # The leader waits for its input to close, which the system also does when this process dies.
-_LEADER = f"trap '' INT HUP; echo; read -r _; kill -s INT 0; sleep {GRACE_SECONDS}; kill -s KILL 0"
+_LEADER = """trap '' INT TERM HUP; echo; read -r _; kill -s "$1" 0; sleep "$2"; kill -s KILL 0"""
 
 
 @contextmanager
-def process_group() -> Iterator[int]:
-    """A group to start children in. At the end, they and their own children are interrupted, and then killed."""
+def process_group(stop: signal.Signals = signal.SIGINT, grace_seconds: int = 5) -> Iterator[int]:
+    """A group to start children in. At the end, they and their own children are told to stop, and then killed."""
     with subprocess.Popen(
-        ["/bin/sh", "-c", _LEADER],
+        ["/bin/sh", "-c", _LEADER, "sh", stop.name.removeprefix("SIG"), str(grace_seconds)],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,
@@ -30,8 +29,8 @@ def process_group() -> Iterator[int]:
             yield leader.pid
         finally:
             try:
-                os.killpg(leader.pid, signal.SIGINT)
-                deadline = time.monotonic() + GRACE_SECONDS
+                os.killpg(leader.pid, stop)
+                deadline = time.monotonic() + grace_seconds
                 while _has_members(leader.pid) and time.monotonic() < deadline:
                     time.sleep(0.1)
             finally:
