@@ -16,13 +16,21 @@ from gb_orchestration.models.calls import CallError, Exchange, Fault
 _SPENT_CODES = re.compile(r"insufficient_quota|spend_limit|usage_limit|billing_(error|hard_limit|not_active)")
 # Anthropic reports an empty balance, or a limit that the user set, as a plain 400.
 _SPENT_MESSAGES = re.compile(r"credit balance is too low|reached your specified .{0,20}usage limits", re.IGNORECASE)
-# A 400 that every item would get: an unknown model, or a setting that the model does not take.
-_SETUP_CODES = re.compile(r"model_not_found|(unknown|invalid)_model|unsupported_(parameter|value)|unknown_parameter")
+# A 400 that every item would get: an unknown model, a setting that the model does not take, or a blocked account.
+_SETUP_CODES = re.compile(
+    r"model_not_found|(unknown|invalid)_model|unsupported_(parameter|value)|unknown_parameter"
+    r"|organization_(on_hold|type_not_supported|required)|cmek_|inference_geo_required"
+)
 _SETUP_MESSAGES = re.compile(
     r"(unknown|invalid|unsupported) model\b|\bmodel \S+ (does not exist|(is |was )?not found)"
     r"|(model does not support|not supported (by|for|on|with) this model)",
     re.IGNORECASE,
 )
+# A compatible server has no code for a feature that it lacks, but its refusal names the field.
+_MENDS = {
+    r"logprobs|reasoning_effort": "If the server does not take that setting, leave `reasoning` out of the profile",
+    r"response_format|json_schema|structured.output": "This needs structured output, so use a server that has it",
+}
 
 
 def http_error(status: int, exchange: Exchange) -> CallError:
@@ -30,8 +38,12 @@ def http_error(status: int, exchange: Exchange) -> CallError:
     message, codes = _explanation(exchange.response)
     if 300 <= status < 400:
         message = "the server redirects, and a key is never sent on. Set base_url to the final address"
+    fault = _as_advised(_fault(status, message, codes), exchange.headers.get("x-should-retry"))
+    mend = next((mend for field, mend in _MENDS.items() if re.search(field, message, re.IGNORECASE)), None)
+    if mend and status in (400, 422):
+        fault, message = Fault.SETUP, f"{message[:500].rstrip('.')}. {mend}"
     text = f"HTTP {status}: {message}" if message else f"HTTP {status}"
-    return CallError(_fault(status, message, codes), text, exchange, retry_after(exchange.headers))
+    return CallError(fault, text, exchange, retry_after(exchange.headers))
 
 
 def retry_after(headers: Mapping[str, str]) -> float | None:
@@ -56,6 +68,15 @@ def _fault(status: int, message: str, codes: str) -> Fault:
     if status in (400, 413, 422):
         return Fault.SETUP if _SETUP_CODES.search(codes) or _SETUP_MESSAGES.search(message) else Fault.REJECTED
     return Fault.SETUP
+
+
+def _as_advised(fault: Fault, should_retry: str | None) -> Fault:
+    """OpenAI's and Anthropic's SDKs put this header above the status."""
+    if should_retry == "true" and fault in (Fault.REJECTED, Fault.SETUP):
+        return Fault.OUTAGE
+    if should_retry == "false":
+        return {Fault.THROTTLED: Fault.QUOTA, Fault.OUTAGE: Fault.REJECTED}.get(fault, fault)
+    return fault
 
 
 def _explanation(body: bytes) -> tuple[str, str]:

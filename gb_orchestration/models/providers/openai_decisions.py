@@ -12,12 +12,13 @@ from gb_orchestration.models.providers.http import Body, Unfinished
 from gb_orchestration.models.questions import Answer, InvalidAnswer, Question
 
 PATH = "/v1/decisions"
+_LARGEST_JSON_PART = 256 * 1024  # the API takes a larger state only as text
 
 
 def request_body(profile: Profile, request: Judgement) -> Body:
     """The body that asks all the questions."""
     state = request.state
-    if isinstance(state, dict):
+    if isinstance(state, dict) and len(orjson.dumps(state)) <= _LARGEST_JSON_PART:
         state = [{"role": "user", "content": [{"type": "input_json", "data": state}]}]
     elif not isinstance(state, str):
         state = orjson.dumps(state).decode()

@@ -17,10 +17,13 @@ def is_reasoning_model(profile: Profile) -> bool:
 
 
 def gives_token_probabilities(profile: Profile) -> bool:
-    """Whether the model reports 20 alternatives for a token. OpenAI's reasoning models report five at best."""
-    return bool(_NEVER_REASONS.match(profile.model)) or (
-        profile.reasoning == "none" and not is_reasoning_model(profile)
-    )
+    """Whether to ask for 20 alternatives for a token. OpenAI's reasoning models report five at best.
+
+    Another server may report none whatever its model is called, so it is asked only if its profile says so.
+    """
+    if profile.reasoning == "none":
+        return not is_reasoning_model(profile)
+    return profile.is_hosted and bool(_NEVER_REASONS.match(profile.model))
 
 
 def effort(profile: Profile) -> str | None:

@@ -19,8 +19,11 @@ _CONTROL = re.compile(
 _BRACKETED_CONTROL = re.compile(r"\[(?=/?g?[A-Z_]{3,}\])")
 
 
+def inert_json(value: Any) -> str:
+    """One line of JSON with no control token. It decodes to exactly the value, as every escape used is JSON's own."""
+    return _BRACKETED_CONTROL.sub(r"\\u005b", _CONTROL.sub(r"\\u003c", orjson.dumps(value).decode()))
+
+
 def state_block(state: Any) -> str:
-    """One line of JSON between tags. It decodes to exactly the state, as every escape used is JSON's own."""
-    text = _CONTROL.sub(r"\\u003c", orjson.dumps(state).decode())
-    text = _BRACKETED_CONTROL.sub(r"\\u005b", text)
-    return f"<state>\n{text}\n</state>"
+    """The state between its tags."""
+    return f"<state>\n{inert_json(state)}\n</state>"

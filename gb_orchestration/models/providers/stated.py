@@ -1,11 +1,12 @@
 """Judging by stated probabilities: the model writes a number for each label, as JSON."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
 import orjson
 
-from gb_orchestration.models.calls import Chat, Completion, Judgement
+from gb_orchestration.models.calls import Chat, Completion, Judgement, closed_object
 from gb_orchestration.models.prices import JUDGE_OUTPUT_TOKENS
 from gb_orchestration.models.providers.distributions import distribution, yes_or_no
 from gb_orchestration.models.providers.http import Unfinished
@@ -20,6 +21,8 @@ Reply with one JSON object that has a field for each question:
 - for a choice question, the probability of each option.
 The probabilities for one score or choice question add up to 1. Be calibrated: spread them when you are unsure."""
 _NUMBER = {"type": "number"}
+# What a server that ignores the schema may put around the object. Any other text could qualify the answer.
+_WRAPPED = re.compile(r"(?:<think>.*?</think>\s*+)?+(?:```(?:json)?(.*)```|(.*))", re.DOTALL)
 
 
 def stated_chat(request: Judgement) -> Chat:
@@ -59,14 +62,11 @@ def written_object(completion: Completion) -> dict[str, Any]:
     if completion["stop"] != "end":
         raise Unfinished(completion["stop"])
     try:
-        written = orjson.loads(completion["text"])
+        written = orjson.loads(_WRAPPED.sub(r"\1\2", completion["text"].strip(), count=1))
     except orjson.JSONDecodeError:
         written = None
     if not isinstance(written, dict):
-        raise InvalidAnswer(f"the reply is no JSON object: {completion['text']!r:.200}")
+        raise InvalidAnswer(
+            f"the reply is no JSON object: {completion['text']!r:.200}. Check that the server has structured output"
+        )
     return written
-
-
-def closed_object(fields: Mapping[str, Any]) -> dict[str, Any]:
-    """The schema of an object with all of these fields and no others."""
-    return {"type": "object", "properties": fields, "required": list(fields), "additionalProperties": False}

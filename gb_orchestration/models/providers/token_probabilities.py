@@ -40,7 +40,10 @@ def token_answers(
     """Each question's distribution, read at the token where its own answer starts."""
     written = written_object(completion)
     if not logprobs:
-        raise InvalidAnswer("the reply has no token probabilities. If the server gives none, leave `reasoning` unset")
+        raise InvalidAnswer(
+            "the reply has no token probabilities. For a server that gives none, use a profile with its `base_url` "
+            "and no `reasoning`"
+        )
     pieces = [bytes(entry["bytes"]) if entry.get("bytes") else entry["token"].encode() for entry in logprobs]
     entry_at = [entry for entry, piece in zip(logprobs, pieces, strict=True) for _ in piece]
     answers = {}
@@ -48,7 +51,7 @@ def token_answers(
         if field[1] is None or (name := orjson.loads(field[1])) not in questions:
             continue
         masses = dict.fromkeys(label_tokens(questions[name]), 0.0)
-        if name in answers or field[2].decode() not in masses:
+        if name in answers or field[2].decode() not in masses.keys() & {str(written.get(name))}:
             raise InvalidAnswer(f"{name} is answered twice, or with no option of its own: {written.get(name)!r:.100}")
         for alternative in entry_at[field.start(2)]["top_logprobs"]:
             if (token := alternative["token"].strip(_PUNCTUATION)) in masses:

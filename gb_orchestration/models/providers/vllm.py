@@ -15,7 +15,7 @@ from gb_orchestration.models.providers.distributions import from_token_masses
 from gb_orchestration.models.providers.http import MALFORMED, Body, count, read_reply
 from gb_orchestration.models.providers.label_prompt import MAX_LABELS, TOO_MANY_LABELS, label_prompt
 from gb_orchestration.models.providers.openai import OpenAI
-from gb_orchestration.models.questions import Abstention, Answer, Question
+from gb_orchestration.models.questions import Abstention, Answer, InvalidAnswer, Question
 
 
 class Vllm(OpenAI):
@@ -95,9 +95,14 @@ def _add_answer(
     answers: dict[str, Answer | Abstention], name: str, question: Question, ids: list[set[int]], body: Body
 ) -> dict[str, Answer | Abstention]:
     # The sampled token is listed too, label or not, and may so appear twice.
-    listed = body["choices"][0]["logprobs"]["content"][0]["top_logprobs"]
-    logprobs = {entry["token"]: entry["logprob"] for entry in listed}
-    masses = [sum(math.exp(logprobs[f"token_id:{one}"]) for one in label_ids) for label_ids in ids]
+    try:
+        listed = body["choices"][0]["logprobs"]["content"][0]["top_logprobs"]
+        logprobs = {entry["token"]: entry["logprob"] for entry in listed}
+        masses = [sum(math.exp(logprobs[f"token_id:{one}"]) for one in label_ids) for label_ids in ids]
+    except (LookupError, TypeError):
+        raise InvalidAnswer(
+            "the reply lacks the labels' token probabilities. If the server gives none, use `provider: openai`"
+        ) from None
     answers[name] = from_token_masses(name, question, masses)
     return answers
 

@@ -25,7 +25,7 @@ HELLO = Chat([{"role": "system", "content": "Be brief."}, {"role": "user", "cont
 def profile_for(fake, kind, **fields):
     """`tokens` is a chat model that is judged by token probabilities."""
     if kind == "tokens":
-        return Profile(**fake.profile("openai", model="gpt-4.1", **fields))
+        return Profile(**fake.profile("openai", model="gpt-4.1", reasoning="none", **fields))
     return Profile(**fake.profile(kind, **fields))
 
 

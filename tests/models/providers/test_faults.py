@@ -41,6 +41,9 @@ ERRORS = {
     "echoed input": (422, b'{"detail":[{"loc":["state"],"msg":"bad","input":"unknown model"}]}', Fault.REJECTED),
     "unknown model": (400, b'{"detail":"Unknown model: jev-0"}', Fault.SETUP),
     "unsupported setting": (400, b'{"error":{"message":"No.","code":"unsupported_value"}}', Fault.SETUP),
+    "account on hold": (400, b'{"error":{"details":{"error_code":"organization_on_hold"}}}', Fault.SETUP),
+    "no structured output": (400, b'{"error":{"message":"This response_format type is unavailable"}}', Fault.SETUP),
+    "no logprobs": (422, b'{"detail":[{"loc":["body","logprobs"],"msg":"Extra inputs"}]}', Fault.SETUP),
     "bad key": (401, b"null", Fault.SETUP),
     "forbidden": (403, b"[1]", Fault.SETUP),
     "wrong address": (404, b"\xff", Fault.SETUP),
@@ -54,6 +57,14 @@ ERRORS = {
 @pytest.mark.parametrize(("status", "body", "fault"), ERRORS.values(), ids=ERRORS)
 def test_each_error_has_its_fault(status, body, fault):
     assert http_error(status, Exchange(response=body)).fault is fault
+
+
+@pytest.mark.parametrize(
+    ("status", "advice", "fault"),
+    [(400, "true", Fault.OUTAGE), (500, "false", Fault.REJECTED), (429, "false", Fault.QUOTA)],
+)
+def test_a_servers_advice_on_retrying_beats_its_status(status, advice, fault):
+    assert http_error(status, Exchange(headers={"x-should-retry": advice})).fault is fault
 
 
 @pytest.mark.parametrize("kind", SDKS)

@@ -5,6 +5,7 @@ import pytest
 
 from gb_orchestration.models.calls import CallError, Fault, Judgement
 from gb_orchestration.models.prices import largest_usage, likely_usage, requests_for
+from gb_orchestration.models.providers import openai_decisions
 from gb_orchestration.models.questions import InvalidAnswer, Question
 from tests.fakes.provider import EMPTY, Said, Status, default_judge
 from tests.models.providers.asking import (
@@ -150,3 +151,16 @@ def test_one_refused_decision_fails_the_attempt(fake):
 
 def test_the_output_of_decisions_is_not_billed(fake):
     assert ask(fake, "decisions").exchange.usage.output_tokens == 0
+
+
+@pytest.mark.parametrize(
+    "wrapping", ["```json\n%s\n```\n", '<think>{"correct": 0.1}?</think>\n%s'], ids=["fence", "thought"]
+)
+def test_a_server_that_ignores_the_schema_still_gives_an_answer(fake, wrapping):
+    fake.fault = lambda _: Said(wrapping % '{"correct": 0.75}')
+    assert judged(fake, "openai", only("correct"))["correct"]["p"] == [0.25, 0.75]
+
+
+def test_a_state_too_large_for_a_json_part_goes_to_decisions_as_text(fake):
+    body = openai_decisions.request_body(profile_for(fake, "decisions"), Judgement({"text": "é" * 140_000}, QUESTIONS))
+    assert body["input"] == '{"text":"%s"}' % ("é" * 140_000)

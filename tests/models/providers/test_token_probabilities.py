@@ -62,19 +62,23 @@ def test_a_garbled_choice_is_not_taken_on_its_first_letter(fake, tokens):
 @pytest.mark.parametrize("kind", ["tokens", "vllm"])
 def test_missing_logprobs_never_fall_back_to_the_greedy_answer(fake, kind):
     edit_replies(fake, lambda body: body["choices"][0].update(logprobs=None))
-    assert failure(fake, kind).fault is Fault.INVALID
+    error = failure(fake, kind)
+    assert error.fault is Fault.INVALID and "token probabilities" in str(error)
 
 
 @pytest.mark.parametrize(
     ("fields", "method"),
     [
-        pytest.param({"model": "gpt-4o-mini"}, "token_probabilities", id="GPT-4"),
+        pytest.param({"model": "gpt-4o-mini", "base_url": None}, "token_probabilities", id="GPT-4"),
+        pytest.param({"model": "gpt-4o-mini"}, "stated", id="GPT-4 behind a gateway"),
         pytest.param({"model": "gpt-6-sol", "reasoning": "none"}, "stated", id="five alternatives at most"),
         pytest.param({"model": "llama"}, "stated", id="compatible server"),
         pytest.param({"model": "llama", "reasoning": "none"}, "token_probabilities", id="compatible, no reasoning"),
     ],
 )
-def test_the_method_follows_from_the_profile(fake, fields, method):
+def test_the_method_follows_from_the_profile(fake, monkeypatch, fields, method):
+    monkeypatch.setenv("OPENAI_BASE_URL", fake.url)
+    monkeypatch.setenv("OPENAI_API_KEY", "the-key")
     assert {answer["method"] for answer in judged(fake, "openai", **fields).values()} == {method}
 
 
