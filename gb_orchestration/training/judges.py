@@ -8,11 +8,11 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-import orjson
-
-from gb_orchestration.models.calls import Chat, Judgement
+from gb_orchestration.models.calls import Chat, Judgement, closed_object
+from gb_orchestration.models.prices import JUDGE_OUTPUT_TOKENS
 from gb_orchestration.models.profile import Profile
 from gb_orchestration.models.provider import can
+from gb_orchestration.models.providers.state_text import inert_json
 from gb_orchestration.models.questions import MEETS_CRITERIA, REFERENCE_CRITERION, Abstention, Question
 
 LEVELS = (
@@ -36,14 +36,9 @@ INSTRUCTIONS = "\n".join(
         "with one entry for every item.",
     ]
 )
-
-
-def _strict(**properties: object) -> dict[str, Any]:
-    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
-
-
-_ENTRY = _strict(id={"type": "integer"}, reason={"type": "string"}, score={"type": "integer", "enum": [*range(6)]})
-SCHEMA = _strict(scores={"type": "array", "items": _ENTRY})
+_SCORE = {"type": "integer", "enum": [*range(len(LEVELS))]}
+_ENTRY = closed_object({"id": {"type": "integer"}, "reason": {"type": "string"}, "score": _SCORE})
+SCHEMA = closed_object({"scores": {"type": "array", "items": _ENTRY}})
 TOKENS_TO_THINK, TOKENS_PER_ITEM = 1024, 120
 ENTAILED, SURELY_ENTAILED = 0.5, 0.9
 
@@ -87,11 +82,15 @@ class Judge(ABC):
 class ChatJudge(Judge):
     """Writes an id, a reason and a score for each item."""
 
+    def __init__(self, hosted: bool = False) -> None:
+        # Hosted models think unasked, which spends the limit. A server of one's own may have a short context.
+        self._tokens_to_think = JUDGE_OUTPUT_TOKENS if hosted else TOKENS_TO_THINK
+
     def request(self, batch: Batch) -> Chat:
         """The instructions, and the items as a JSON array."""
-        items = orjson.dumps([{"id": number, **vars(item)} for number, item in batch.items()]).decode()
+        items = inert_json([{"id": number, **vars(item)} for number, item in batch.items()])
         messages = [{"role": "system", "content": INSTRUCTIONS}, {"role": "user", "content": items}]
-        return Chat(messages, SCHEMA, TOKENS_TO_THINK + TOKENS_PER_ITEM * len(batch))
+        return Chat(messages, SCHEMA, self._tokens_to_think + TOKENS_PER_ITEM * len(batch))
 
     def scores(self, batch: Batch, reply: Any) -> Scores:
         """Whole entries count even if the reply was cut off. An id with two different entries gets neither."""
@@ -166,7 +165,9 @@ def judge_for(profile: Profile) -> Judge:
     """The way to ask a profile."""
     if profile.resolved_mode == "entailment":
         return EntailmentJudge()
-    return ChatJudge() if can(profile, "chat") and profile.resolved_mode != "decisions" else TypedJudge()
+    return (
+        ChatJudge(profile.is_hosted) if can(profile, "chat") and profile.resolved_mode != "decisions" else TypedJudge()
+    )
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -70,10 +70,11 @@ class Trend:
 
 def summarize_models(project: Project, database: Database) -> list[ModelSummary]:
     """Every model, oldest first, with those that were replaced."""
+    judgings = list_judgings(database, "training")  # first, so that one that starts meanwhile has its model
     models, owners = list_models(database), model_ids(database)
     states = freshness(project, models)
     evals = defaultdict(list)
-    for judging in sorted(list_judgings(database, "training"), key=lambda judging: -judging.id):
+    for judging in reversed(judgings):
         evals[owners[judging.run]].append(summarize_eval(database, judging))
     return [
         ModelSummary(

@@ -10,7 +10,7 @@ from gb_orchestration.store.runs import Judging, list_judgings
 from gb_orchestration.store.training import TrainedModel
 from gb_orchestration.training.freshness import freshness
 from gb_orchestration.training.plans import Options, judge_profile, load_plan, open_eval, plan_run
-from gb_orchestration.training.subjects import profile_to_ask
+from gb_orchestration.training.subjects import check_served_apart, profile_to_ask
 
 
 def prepare(
@@ -29,6 +29,7 @@ def prepare(
         to_ask = sum(1 for _ in unanswered(database, profile, subject.calls("", examples)))
         if to_ask:
             _check_usable(profile)
+            check_served_apart(subject, plan.baseline if plan.baseline and subject is plan.model else plan.model)
         if (
             subject.salt
             and subject is plan.model

@@ -1,9 +1,10 @@
 """Registering a trained model, finding it again, and noticing that it has new weights."""
 
 import sys
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from gb_orchestration.errors import GbError
 from gb_orchestration.models.catalogue import resolve_profile
@@ -35,7 +36,7 @@ def add(project: Project, database: Database, name: str, card: Card, folder: Pat
     stamp = checkpoints.stamp(folder) if folder else ""
     registration = _describe(project, database, "added", f"added/{name}", card, Path(), folder)
     # Nothing shows whether a server has new weights, so adding its model again is taken to mean that it has.
-    return add_model(database, name, registration, stamp, always=not registration.profile["weights_sha256"])
+    return add_model(database, name, registration, stamp, always=server_of(registration.profile) is not None)
 
 
 def add_checkpoint(
@@ -107,6 +108,12 @@ def asked_with(model: TrainedModel) -> AskWith | None:
     return next(
         (one for one, provider in PROVIDERS.items() if provider == model.registration.profile["provider"]), None
     )
+
+
+def server_of(profile: Mapping[str, Any]) -> tuple[str, str] | None:
+    """The address and the name under which a server holds one set of weights. None for a model that is run here."""
+    known = Profile(**profile)
+    return None if known.provider in PROVIDERS.values() else (known.endpoint or known.provider, known.model)
 
 
 def within(project: Project, path: Path) -> str:

@@ -20,8 +20,10 @@ from gb_orchestration.training.registry import (
     UnknownModel,
     asked_with,
     checkpoint_profile,
+    current_models,
     find_model,
     latest_version,
+    server_of,
     within,
 )
 
@@ -63,7 +65,9 @@ class Subject:
 def subject_of(model: TrainedModel) -> Subject:
     """A registered model."""
     known = model.registration
-    salt = "" if known.profile["weights_sha256"] else model.key
+    # A hash beside a profile does not show what its server had loaded.
+    is_known = known.profile["weights_sha256"] and not (known.profile_name and server_of(known.profile))
+    salt = "" if is_known else model.key
     return Subject(model.key, known.profile, salt, known.max_tokens, model.id, known.path, known.profile_name)
 
 
@@ -99,6 +103,7 @@ def profile_to_ask(project: Project, database: Database, subject: Subject, examp
                 f"Model {subject.model_id} can no longer be asked: {latest.name} has new weights or another profile, "
                 f"and is now model {latest.id}. Evaluate that one."
             )
+        _check_still_served(database, latest)
     elif folder and weights_sha256(folder) != profile.weights_sha256:
         raise Replaced(f"The weights in {folder} have changed since this eval began. Start a new eval.")
     if subject.profile_name:  # its key, price and limits may have been mended
@@ -107,6 +112,30 @@ def profile_to_ask(project: Project, database: Database, subject: Subject, examp
             raise Replaced(f"Profile {subject.profile_name} has changed since this eval began. Start a new eval.")
         return present
     return profile
+
+
+def check_served_apart(asked: Subject, other: Subject) -> None:
+    """Of two models that share a name on one server, only the later is there to be asked."""
+    server = server_of(asked.profile)
+    if server and server == server_of(other.profile) and (asked.model_id or 0) < (other.model_id or 0):
+        raise Replaced(
+            f"{asked.name} cannot be asked, as its server now holds {other.name} under the same name, {server[1]}. "
+            "Serve each under a name of its own, or ask only questions that it has answered before."
+        )
+
+
+def _check_still_served(database: Database, model: TrainedModel) -> None:
+    """Checkpoints may take turns behind one profile, which would then answer with the latest one's weights."""
+    own = model.registration.profile
+    if not (server := server_of(own)):
+        return
+    latest = [one for one in current_models(database) if server_of(one.registration.profile) == server][-1]
+    theirs = latest.registration.profile["weights_sha256"]
+    if own["weights_sha256"] and theirs and own["weights_sha256"] != theirs:
+        raise Replaced(
+            f"{model.name} can no longer be asked: its server has since been given the weights of {latest.name}. "
+            "Serve it again, and then add it with `gb models add`."
+        )
 
 
 def _unregistered(project: Project, model: TrainedModel, name: str) -> Subject:
