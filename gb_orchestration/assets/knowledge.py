@@ -55,7 +55,8 @@ def knowledge_eval_results(context: dg.AssetExecutionContext, knowledge: Knowled
         variant = experiment.variant(key)
         if not variant.is_complete:
             cause = next((one.problems[0] for one in variant.results if one.status == "errored"), "it was stopped")
-            raise Incomplete(f"{variant.headline} The first cause: {cause}. Run it again to retry those alone.")
+            mend = "Run it again to retry those alone."
+            raise Incomplete(f"{variant.headline} The first cause: {cause.rstrip('.')}. {mend}")
     if not made:
         context.log.warning(f"{key} had finished, so no model was called. Use a new judge key to measure again.")
     frame = report.results_frame(variant)

@@ -20,7 +20,7 @@ class Edge(BaseModel):
 
     source: str
     target: str
-    relation: str = ""
+    relation: Annotated[str, BeforeValidator(lambda written: written or "")] = ""
     valid_at: _Time = None
     invalid_at: _Time = None
     expired_at: _Time = None

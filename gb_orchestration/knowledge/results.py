@@ -132,8 +132,8 @@ class VariantResults:
 
     @property
     def round_cost_usd(self) -> float | None:
-        """The cost of one round of the cases, by which variants with different repeats compare."""
-        return self.cost_usd and self.cost_usd / self.variant.repeats
+        """The cost of one round of the cases, by which variants with different repeats compare, once all have run."""
+        return self.cost_usd and self.cost_usd / self.variant.repeats if self.is_complete else None
 
     def models(self, stage: str) -> list[str]:
         """The models that answered at a stage, as their providers named them."""

@@ -121,7 +121,7 @@ def correct(new: Report, existing: list[Report]) -> None:
 def place_vague_dates(reports: Iterable[Report]) -> None:
     """Put a date such as "in June" at its first moment, or at its last if the first is before what it ended."""
     placed: dict[int, Report] = {}
-    by_fact = defaultdict(list)
+    by_fact: dict[tuple[int, str, int], list[Report]] = defaultdict(list)
     for report in sorted((one for one in reports if not one.withdrawn_at), key=lambda one: one.told):
         if report.end_within:
             report.stated_end = report.end_within[0]

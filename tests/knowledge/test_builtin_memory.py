@@ -34,6 +34,12 @@ def test_a_resolver_that_misses_the_contradiction_fails_the_job_change(folder):
     )
 
 
+def test_a_withdrawn_fact_is_never_offered_for_an_answer(folder, fake):
+    run(folder, "corrected_employer", profile="good")
+    offered = [fact for stage, given in map(read, fake.requests) if stage == "query" for fact in given["facts"]]
+    assert {fact["target"] for fact in offered} == {"Norwick", "Ghent"}
+
+
 def test_chunks_are_extracted_at_once(folder, fake):
     fake.latency = lambda request: 1.5 if read(request)[0] == "extract_graph" else 0
     assert outcomes(run(folder, "chunking", profile="good")) == {"long_document": "pass"}
@@ -78,6 +84,7 @@ def test_the_cap_stops_a_variant_and_a_higher_one_finishes_it(folder, fake):
     stopped = stored(folder, "good")
     assert 0 < stopped.cost_usd <= 0.03 and stopped.counts["cancelled"] and not stopped.counts["fail"]
     finished = run(folder, "temporal", profile="good")
+    assert (stopped.round_cost_usd, finished.round_cost_usd) == (None, finished.cost_usd)  # or it would look cheap
     assert finished.is_complete and sum(total.calls for total in finished.stages.values()) == fake.received
 
 

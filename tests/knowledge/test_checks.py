@@ -74,6 +74,7 @@ def test_a_sound_memory_passes():
         ("edges", [], "Expected ann → Acme (as work, from 2024-03, live); nothing was stored about either"),
         ("edges.1.target", "Acme Incubator", "(as work, from 2024-03, live); stored Ann works_at Acme Inc (from 2020"),
         ("edges.1.relation", "networks_with", "Ann networks_with Acme Inc"),
+        ("edges.1.relation", None, "Ann → Acme Inc (from 2024-03-31"),
         ("edges.1.valid_at", "2024-04-01", "Acme Inc (from 2024-04-01, live)"),
         ("edges.1.invalid_at", "2024-05-01", "ended 2024-05-01"),
         ("edges.0.invalid_at", "2021-06-06", "Expected Ann → Acme Inc (ended 2021-06-05, superseded)"),
