@@ -32,12 +32,15 @@ def import_(
 ) -> None:
     """Add verdicts recorded elsewhere, as one more judge."""
     from gb_orchestration.grading.importing import import_verdicts
+    from gb_orchestration.grading.verdict.build import refresh_headlines
 
-    imported = import_verdicts(*_open(run), judge, _source(file, column, values))
+    database, loaded = _open(run)
+    imported = import_verdicts(database, loaded, judge, _source(file, column, values))
     counts = ", ".join(f"{count:,} {question}" for question, count in imported.verdicts.items())
     say(f"Run {run} has these verdicts from {judge}: {counts}.")
     for sentence in imported.notes:
         note(sentence)
+    refresh_headlines(database)
 
 
 @app.command()
@@ -54,6 +57,7 @@ def label(
     from gb_orchestration.grading.labelling import read_label_file, store_label_file, withdraw
     from gb_orchestration.grading.labels import human_labels
     from gb_orchestration.grading.queue import progress
+    from gb_orchestration.grading.verdict.build import refresh_headlines
 
     database, loaded = _open(run)
     labels = read_label_file(database, loaded, _source(file, column, values), labeller)
@@ -67,6 +71,7 @@ def label(
             note(sentence)
     if (reached := progress(loaded, human_labels(database, loaded))).pairs:
         say(reached.sentence)
+    refresh_headlines(database)
 
 
 @app.command()

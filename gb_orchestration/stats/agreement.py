@@ -1,11 +1,10 @@
 """How far two sets of verdicts on the same items agree. Leave unanswered items out before calling."""
 
 import math
-from collections import Counter
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,7 +25,6 @@ from gb_orchestration.stats.sampling import (
     t_quantile,
 )
 
-Vote = TypeVar("Vote", bound=Hashable)
 USEFUL_SKILL = 0.5  # halfway from guessing to perfect: 75% right on two classes
 
 
@@ -87,12 +85,6 @@ def confusion(first: Labels, second: Labels, classes: Sequence[Hashable] = ()) -
     place = np.array([ordered.index(label) for label in seen], dtype=np.intp)
     counts = _table(place[rows], place[columns], len(ordered))
     return Confusion(tuple(ordered), tuple(map(tuple, counts.tolist())))
-
-
-def majority(votes: Iterable[Vote | None]) -> Vote | None:
-    """The verdict of more than half of those who voted, or None. A vote of None is not a vote."""
-    tally = Counter(vote for vote in votes if vote is not None)
-    return next((vote for vote, count in tally.items() if 2 * count > tally.total()), None)
 
 
 def brier_score(

@@ -1,11 +1,9 @@
 """A judge's leaning to the first slot or the longer response. An outcome is P(A wins) + P(tie) / 2, mapped back."""
 
-from dataclasses import dataclass
-
 import numpy as np
 from scipy.special import expit
 
-from gb_orchestration.stats.intervals import Estimate, interval_around, mean_interval, share_interval
+from gb_orchestration.stats.intervals import Estimate, interval_around, mean_interval
 from gb_orchestration.stats.logistic import fit_logistic
 from gb_orchestration.stats.sampling import (
     ROUNDING,
@@ -20,14 +18,6 @@ from gb_orchestration.stats.sampling import (
 
 MIN_CLUSTERS_EACH_WAY = 5
 _RIDGE = 1e-4  # only keeps the fit finite when length decides every task
-
-
-@dataclass(frozen=True, slots=True)
-class OrderEffect:
-    """What asking in both orders shows: the first slot's win rate, and the share of verdicts that changed."""
-
-    first_slot: Estimate
-    flips: Estimate
 
 
 def first_slot_rate(outcomes: Values, a_shown_first: Values, clusters: Labels | None = None) -> Estimate | None:
@@ -48,13 +38,12 @@ def first_slot_rate(outcomes: Values, a_shown_first: Values, clusters: Labels | 
     return interval_around(float(means.mean()), influence, codes, scarcest=scarcest)
 
 
-def order_effect(with_a_first: Values, with_b_first: Values, clusters: Labels | None = None) -> OrderEffect | None:
-    """Compare each task's outcomes in the two orders. A flip is any change among A, tie and B. None for no tasks."""
+def first_slot_in_both_orders(
+    with_a_first: Values, with_b_first: Values, clusters: Labels | None = None
+) -> Estimate | None:
+    """The first slot's win rate from each task's outcomes in the two orders. None for no tasks."""
     same_length(with_a_first, with_b_first)
-    forward, backward = bounded(with_a_first), bounded(with_b_first)
-    first_slot = mean_interval((forward + 1 - backward) / 2, clusters)
-    flips = share_interval(_side(forward) != _side(backward), clusters)
-    return OrderEffect(first_slot, flips) if first_slot and flips else None
+    return mean_interval((bounded(with_a_first) + 1 - bounded(with_b_first)) / 2, clusters)
 
 
 def longer_win_rate(
@@ -95,10 +84,6 @@ def length_controlled_win_rate(
     # Tasks far from the rest pull the fit towards themselves, which hides their error (the HC3 correction).
     leverage = predicted * (1 - predicted) * ((design @ inverse) * design).sum(axis=1)
     return interval_around(float(shares @ rates), influence / (1 - leverage), codes, scarcest=scarcest)
-
-
-def _side(outcomes: Floats) -> Floats:
-    return np.where(np.abs(outcomes - 0.5) < ROUNDING, 0.0, np.sign(outcomes - 0.5))
 
 
 def _length_gap(lengths_a: Values, lengths_b: Values) -> Floats:

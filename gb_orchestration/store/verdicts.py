@@ -9,14 +9,16 @@ from gb_orchestration.store.database import Database
 from gb_orchestration.store.runs import Judging
 from gb_orchestration.store.schema import attempts, judgings, outcomes
 
+HEADLINE_INPUTS = "headline_inputs"
 _SHOWN = ("created_at", "seconds", "model_version", "cost_usd", "error", "request", "response")
 
 
-def set_headline(database: Database, judging: Judging, headline: str) -> None:
+def set_headline(database: Database, judging: Judging, headline: str, inputs: str | None) -> None:
     """Add a headline to a judging's summary, unless the judging has moved on. It does not count as an update."""
     unchanged = (judgings.c.id == judging.id, judgings.c.updated_at == judging.updated_at)
+    summary = judging.summary | {"headline": headline, HEADLINE_INPUTS: inputs}
     with database.write() as connection:
-        connection.execute(judgings.update().where(*unchanged).values(summary=judging.summary | {"headline": headline}))
+        connection.execute(judgings.update().where(*unchanged).values(summary=summary))
 
 
 def attempts_behind(

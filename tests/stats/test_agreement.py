@@ -13,7 +13,6 @@ from gb_orchestration.stats.agreement import (
     calibration_bins,
     cohen_kappa,
     confusion,
-    majority,
     skill_against_chance,
 )
 
@@ -69,15 +68,6 @@ def test_confusion_keeps_the_given_classes_and_adds_the_rest():
     table = confusion(["A", "other"], ["B", "A"], classes=["tie", "B", "A"])
     assert table.classes == ("tie", "B", "A", "other")
     assert table.counts == ((0, 0, 0, 0), (0, 0, 0, 0), (0, 1, 0, 0), (0, 0, 1, 0))
-
-
-@pytest.mark.parametrize(
-    ("votes", "expected"),
-    [("AAB", "A"), ("AB", None), ("AABC", None), ("", None), ([None, "B"], "B"), ([0, 0, 1], 0)],
-    ids=["two of three", "split", "only a plurality", "no votes", "an absence", "falsy verdict"],
-)
-def test_majority(votes, expected):
-    assert majority(votes) == expected
 
 
 def test_brier_score_matches_scikit_learn(verdicts):

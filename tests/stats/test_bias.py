@@ -4,7 +4,12 @@ from scipy.special import expit
 from statsmodels.discrete.discrete_model import Logit
 from statsmodels.regression.linear_model import OLS
 
-from gb_orchestration.stats.bias import first_slot_rate, length_controlled_win_rate, longer_win_rate, order_effect
+from gb_orchestration.stats.bias import (
+    first_slot_in_both_orders,
+    first_slot_rate,
+    length_controlled_win_rate,
+    longer_win_rate,
+)
 
 A_FIRST = np.arange(200) % 2 == 0
 
@@ -19,8 +24,7 @@ def test_a_judge_that_always_picks_the_first_slot_is_found():
     rate = first_slot_rate(A_FIRST, A_FIRST)
     assert rate.value == 1
     assert 0.9 < rate.low < 1
-    effect = order_effect([1] * 200, [0] * 200)
-    assert (effect.first_slot.value, effect.flips.value) == (1, 1)
+    assert first_slot_in_both_orders([1] * 200, [0] * 200).value == 1
 
 
 def test_a_better_model_shown_first_more_often_is_not_bias():
@@ -42,10 +46,8 @@ def test_an_order_that_was_hardly_used_shows_no_bias(others):
     assert not first_slot_rate(a_first, a_first).excludes(0.5)
 
 
-def test_a_flip_is_a_change_of_verdict_not_of_confidence():
-    effect = order_effect([0.9, 0.9, 0.5, 0.2], [0.6, 0.1, 0, 0.2])
-    assert effect.flips.value == 0.5
-    assert effect.first_slot.value == pytest.approx(0.7)
+def test_both_orders_weigh_the_same():
+    assert first_slot_in_both_orders([0.9, 0.9, 0.5, 0.2], [0.6, 0.1, 0, 0.2]).value == pytest.approx(0.7)
 
 
 def test_equal_lengths_are_left_out_of_the_longer_win_rate():
@@ -56,7 +58,7 @@ def test_equal_lengths_are_left_out_of_the_longer_win_rate():
 def test_undefined_figures_are_none():
     assert first_slot_rate([1, 0], [True, True]) is None
     assert first_slot_rate([], []) is None
-    assert order_effect([], []) is None
+    assert first_slot_in_both_orders([], []) is None
     assert longer_win_rate([1, 0], [5, 5], [5, 5]) is None
     assert length_controlled_win_rate([], [], []) is None
 

@@ -4,9 +4,9 @@ import sys
 
 import pytest
 
-from tests.grading.labelling import label, make_run
+from tests.grading.labelling import label, make_run, numbers, queued, save_csv
 from tests.grading.samples import paired_tasks
-from tests.verdict.runs import gate, imported, judged_run, numbered
+from tests.verdict.runs import gate, imported, judged_run, numbered, report
 
 
 @pytest.mark.parametrize(
@@ -58,6 +58,33 @@ def test_it_uses_the_corrected_rate(folder):
     gate(folder, status=0)
     label(folder, "r", {at: truth[at] for at in rng.sample(range(500), 100)}, "--random")
     assert gate(folder, "--json", status=1).json["judges"]["j"]["corrected"]
+
+
+def too_few(folder, truth):
+    label(folder, "r", {at: truth[at] for at in random.Random(0).sample(range(500), 49)}, "--random")
+
+
+def before_one_more_task(folder, truth):
+    make_run(folder, "old", paired_tasks(499))
+    label(folder, "old", {at: truth[at] for at in random.Random(0).sample(range(499), 200)}, "--random")
+
+
+def with_the_first_skipped(folder, truth):
+    rows = queued(folder, "r", 200)[10:]
+    filled = [row | {"preference": truth[at]} for row, at in zip(rows, numbers(rows), strict=True)]
+    folder.gb("label", "r", save_csv(folder, "filled.csv", filled))
+
+
+@pytest.mark.parametrize("labelling", [too_few, before_one_more_task, with_the_first_skipped])
+@pytest.mark.parametrize(("truth", "status"), [("AAABB", 1), ("ABBBB", 0)], ids=["biased judge", "sound judge"])
+def test_labels_that_do_not_correct_the_rate_still_stop_a_biased_judge(folder, labelling, truth, status):
+    judged_run(folder, ("AABBB" if status else truth) * 100)
+    gate(folder, status=0)
+    labelling(folder, truth * 100)
+    outcome = gate(folder, "--json", status=status).json["judges"]["j"]
+    assert not outcome["corrected"]
+    for text in (outcome["reason"], report(folder)["sentence"]):
+        assert ("points kinder to model-b than people are" in text) is bool(status)
 
 
 def test_no_verdict_fails(folder):

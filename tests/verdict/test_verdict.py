@@ -160,7 +160,7 @@ def test_only_fifty_random_labels_correct_a_biased_judge(folder):
     label(folder, "r", {at: truth[at] for at in drawn})
     figures = report(folder)
     assert figures["judges"]["j"]["human"] is None and figures["judges"]["j"]["pairs"][0]["corrected"] is None
-    assert "is worse than" in figures["sentence"] and "no random sample among their 100 labels" in figures["sentence"]
+    assert "is worse than" in figures["sentence"] and "a random sample among their 100 labels" in figures["sentence"]
 
     label(folder, "r", {at: truth[at] for at in drawn[:49]}, "--random")
     figures = report(folder)["judges"]["j"]
@@ -182,12 +182,24 @@ def test_old_labels_correct_a_larger_run_only_once_its_new_tasks_are_sampled(fol
     judged_run(folder, truth)
     figures = report(folder)["judges"]["j"]
     assert figures["human"]["population"] == 100 and figures["pairs"][0]["corrected"] is None
-    assert any("300 of the 400 judged pairs had no chance to be drawn" in one for one in figures["caveats"])
+    assert any("300 of the 400 pairs had no chance to be drawn" in one for one in figures["caveats"])
 
     label(folder, "r", {at: truth[at] for at in random.Random(0).sample(range(400), 40)}, "--random")
     corrected = report(folder)["judges"]["j"]["pairs"][0]["corrected"]
     assert corrected["labels"] > 120
+    assert any("cover 100% of one part" in one for one in report(folder)["notes"])
     assert corrected["win_rate"] == pytest.approx(150 / 400)  # pooling the labels would give over 0.7
+
+
+def test_the_corrected_rate_covers_the_pairs_that_the_judge_failed(folder):
+    truth = "AABB" * 100
+    judged_run(folder, "AA?B" * 100)
+    label(folder, "r", {at: truth[at] for at in random.Random(0).sample(range(400), 200)}, "--random")
+    figures = report(folder)
+    corrected = figures["judges"]["j"]["pairs"][0]["corrected"]
+    assert (corrected["labels"], corrected["n"]) == (200, 400)
+    assert corrected["ci"][0] < 0.5 < corrected["ci"][1] < 0.6  # the judged pairs alone give 2/3
+    assert "not yet distinguishable" in figures["sentence"]
 
 
 def duels(outcomes):
@@ -214,6 +226,24 @@ def test_more_models_get_ratings_and_allow_for_every_comparison(folder, wins, wo
     assert all(one["coverage"] == 1 for one in pairs.values())
     (rated,) = figures["judges"]["j"]["ratings"]
     assert [one["model"] for one in rated] == ["x", "y", "z"]
+
+
+def test_the_best_record_and_the_chart_follow_the_corrected_rates(folder):
+    sweep = "A" * 80 + "B" * 20
+    run = duels({("x", "y"): "A" * 65 + "B" * 35, ("x", "z"): sweep, ("y", "z"): sweep})
+    judged_run(folder, **run)
+    label(folder, "r", numbered("B" * 20 + run["verdicts"][20:]))
+    assert "y has the best record but is not yet distinguishable from x" in report(folder)["sentence"]
+    folder.gb("report", "r", "-o", "r.html")
+    assert "x vs y, corrected: 45.0%" in (folder.root / "r.html").read_text(encoding="utf-8")
+
+
+def test_lists_of_runs_follow_imports_and_labels_from_any_run(folder):
+    judged_run(folder, "A" * 40 + "B" * 20)
+    assert "people have not checked" in folder.gb("runs", "--json").json[0]["headline"]
+    make_run(folder, "other", paired_tasks(60))
+    label(folder, "other", numbered("A" * 40 + "B" * 20))
+    assert any("100.0% of 60 random labels" in one["headline"] for one in folder.gb("runs", "--json").json)
 
 
 def test_code_checks_that_contradict_the_judge_are_said(folder):

@@ -11,14 +11,16 @@ from gb_orchestration.grading.judges import changes_from_parent
 from gb_orchestration.grading.labels import HumanLabels, human_labels
 from gb_orchestration.grading.results import JudgeResults, Results, load_results
 from gb_orchestration.grading.verdict import between, caveats, grades, sentences
+from gb_orchestration.grading.verdict.correction import PairLabels
 from gb_orchestration.grading.verdict.figures import JudgeVerdict, Verdict
 from gb_orchestration.grading.verdict.layout import Layout
-from gb_orchestration.grading.verdict.matchups import RandomLabels, matchups, ratings
+from gb_orchestration.grading.verdict.matchups import matchups, ratings
 from gb_orchestration.grading.verdict.report_card import report_card
 from gb_orchestration.grading.verdict.version import inputs_version
 from gb_orchestration.grading.workflow import picks_a_side
 from gb_orchestration.store.database import Database
-from gb_orchestration.store.verdicts import set_headline
+from gb_orchestration.store.runs import list_judgings
+from gb_orchestration.store.verdicts import HEADLINE_INPUTS, set_headline
 
 
 @dataclass(frozen=True)
@@ -41,15 +43,25 @@ def review_run(database: Database, name: str) -> Review:
 def record_headlines(database: Database, review: Review) -> None:
     """Keep each judge's sentence for lists of runs."""
     for name, judge in review.verdict.judges.items():
-        set_headline(database, review.results.judges[name].judging, sentences.short_headline(judge))
+        set_headline(database, review.results.judges[name].judging, sentences.short_headline(judge), review.version)
+
+
+def refresh_headlines(database: Database) -> None:
+    """Record again the headlines of every run that has gained a judge or labels, which carry over between runs."""
+    recorded: dict[str, set[str | None]] = {}
+    for judging in list_judgings(database, "grading"):
+        recorded.setdefault(judging.run, set()).add(judging.summary.get(HEADLINE_INPUTS))
+    for name, versions in recorded.items():
+        if (version := inputs_version(database, name)) and versions != {version}:
+            record_headlines(database, review_run(database, name))
 
 
 def _review(database: Database, name: str, version: str | None) -> Review:
     results = load_results(database, name)
     run, layout = results.run, Layout(results.run.snapshot)
     labels, generation = human_labels(database, run), contestants(database, name)
-    random = RandomLabels(labels, len(layout.a))
-    judges = {key: _judge(database, layout, one, random, generation) for key, one in results.judges.items()}
+    people = PairLabels(labels, len(layout.a))
+    judges = {key: _judge(database, layout, one, people, generation) for key, one in results.judges.items()}
     lead = sentences.lead_judge(judges.values())
     nobody = f"No verdict: run {name} has no judge yet. Add one with `gb replay {name} --judge NAME`."
     sentence, disagree = sentences.run_sentence(lead, judges) if lead else (nobody, False)
@@ -79,9 +91,9 @@ _remembered = functools.lru_cache(maxsize=2)(_review)
 
 
 def _judge(
-    database: Database, layout: Layout, judge: JudgeResults, random: RandomLabels, generation: Sequence[Contestant]
+    database: Database, layout: Layout, judge: JudgeResults, people: PairLabels, generation: Sequence[Contestant]
 ) -> JudgeVerdict:
-    card, profile, parent = report_card(layout, judge, random), judge.plan.profile, judge.judging.manifest.get("parent")
+    card, profile, parent = report_card(layout, judge, people), judge.plan.profile, judge.judging.manifest.get("parent")
     in_scope = grades.within_limit(judge, layout.pair_task)
     pairs, unpaired = np.flatnonzero(in_scope & layout.comparable), int((in_scope & ~layout.comparable).sum())
 
@@ -103,7 +115,7 @@ def _judge(
         methods=distinct("method"),
         parent=parent["judge"] if parent else None,
         changes_from_parent=changes_from_parent(database, judge.judging),
-        pairs=matchups(layout, judge, random, trusted=not card.withheld),
+        pairs=matchups(layout, judge, people, trusted=not card.withheld),
         models=grades.model_grades(layout, judge),
         pair_questions={
             name: grades.grade(one, pairs, layout.pair_cluster, unpaired)
@@ -120,6 +132,6 @@ def _judge(
     )
     return replace(
         verdict,
-        sentence=sentences.judge_sentence(verdict, len(random.labels.win)),
+        sentence=sentences.judge_sentence(verdict, len(people.labels.win)),
         caveats=list(caveats.judge_caveats(layout, judge, verdict, card, generation)),
     )

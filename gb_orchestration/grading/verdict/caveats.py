@@ -18,6 +18,7 @@ from gb_orchestration.grading.verdict.sentences import counted, span
 
 PAIRS_NAMED = 3
 MOSTLY_TIES = 0.9
+UNEVEN_SAMPLING = 2
 
 
 def run_notes(run: GradingRun, layout: Layout, labels: HumanLabels, generation: Sequence[Contestant]) -> Iterator[str]:
@@ -33,6 +34,12 @@ def run_notes(run: GradingRun, layout: Layout, labels: HumanLabels, generation: 
         yield f"The {tasks:,} tasks have {counted(prompts, 'distinct prompt')}. Intervals count each prompt once."
     if 0 < (sampled := sum(len(one.population) for one in labels.samples)) < (pairs := int(layout.comparable.sum())):
         yield f"The random labels were drawn from {sampled:,} of the {pairs:,} pairs, and check a judge only on those."
+    rates = [len(one.rows) / len(one.population) for one in labels.samples]
+    if rates and max(rates) > UNEVEN_SAMPLING * min(rates):
+        yield (
+            f"The random labels cover {max(rates):.0%} of one part of the run and {min(rates):.1%} of another. "
+            "Corrected rates weigh each part by its size, but accuracy and kappa lean to the first."
+        )
     if mirrored := int((layout.comparable & (layout.model[layout.a] == layout.model[layout.b])).sum()):
         yield f"Win rates leave out {counted(mirrored, 'pair')} with the same model on both sides."
 
@@ -80,10 +87,11 @@ def _unanswered(name: str, judge: JudgeResults) -> Iterator[str]:
         found = {question: np.flatnonzero(one.status == status) for question, one in judge.answers.items()}
         if found := {question: rows for question, rows in found.items() if rows.size}:
             question, rows = next(iter(found.items()))
-            reason = judge.answers[question].reasons.get(int(rows[0]))
+            reasons = judge.answers[question].reasons
+            reason, lead_in = reasons.get(int(rows[0])), ". The first reason" * (len(set(reasons.values())) > 1)
             where = ", ".join(f"{question} ({len(rows):,})" for question, rows in found.items())
-            because = f" The first reason: {reason[:200].rstrip('.')}." if reason else ""
-            yield f"{name} {verb} on {where}, which no figure counts.{because}"
+            because = f"{lead_in}: {reason[:200].rstrip('.')}" if reason else ""
+            yield f"{name} {verb} on {where}, which its figures leave out{because}."
 
 
 def _contestant(judge: JudgeResults, models: list[str], generation: Sequence[Contestant]) -> str | None:

@@ -72,9 +72,10 @@ class Difference:
 
 @dataclass(frozen=True)
 class Corrected:
-    """The win rate that people would give, from the judge's answers and this many random labels."""
+    """The win rate that people would give on `n` tasks, from the judge's answers and this many random labels."""
 
     labels: int
+    n: int
     win_rate: Estimate
 
 
@@ -83,7 +84,8 @@ class Matchup:
     """Two models under one judge, from the first one's side.
 
     `finding` follows `decided_by`: the corrected rate if there is one, widened for the number of pairs of models.
-    `more_to_settle` counts tasks or, for a corrected rate, labelled tasks.
+    `more_to_settle` counts tasks or, for a corrected rate, labelled tasks. `label_gaps` is how much more the judge
+    gives the first model than people do on the same pairs.
     """
 
     models: tuple[str, str]
@@ -100,6 +102,7 @@ class Matchup:
     ties: int
     losses: int
     length_controlled: Estimate | None
+    label_gaps: dict[str, Estimate]
     differences: dict[str, Difference]
     other_questions: dict[str, Grade]
 

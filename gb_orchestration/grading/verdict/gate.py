@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from gb_orchestration.errors import GbError
 from gb_orchestration.files.values import excerpt
+from gb_orchestration.grading.verdict.correction import doubt
 from gb_orchestration.grading.verdict.figures import JudgeVerdict, Verdict
 from gb_orchestration.grading.verdict.sentences import counted, seen_from, span
 from gb_orchestration.stats.intervals import Estimate
@@ -104,5 +105,11 @@ def _under(judge: JudgeVerdict, rule: Rule) -> JudgeGate:
         faults.append(f"coverage is {matchup.coverage:.1%} ({scored}), below {rule.min_coverage:.1%}")
     if rate.low <= floor:
         faults.append(f"{figure}, and its lower bound is not above {floor:.1%}")
-    reason = "; ".join(faults) or f"{figure} on {counted(matchup.n, 'task')}, and its lower bound is above {floor:.1%}"
+    elif doubted := doubt(matchup, rule.candidate, rate.low - floor):
+        faults.append(
+            f"{figure}, but {doubted}, which would take its lower bound under {floor:.1%}. The rate is not corrected, "
+            f"since {matchup.why_not_corrected}: label what `gb queue` lists, from the top"
+        )
+    tasks = counted(matchup.corrected.n if matchup.corrected else matchup.n, "task")
+    reason = "; ".join(faults) or f"{figure} on {tasks}, and its lower bound is above {floor:.1%}"
     return JudgeGate(not faults, reason, rate, matchup.corrected is not None, matchup.n, matchup.coverage)

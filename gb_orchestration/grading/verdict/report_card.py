@@ -6,10 +6,10 @@ import numpy as np
 
 from gb_orchestration.grading.answers import Answers
 from gb_orchestration.grading.results import JudgeResults
+from gb_orchestration.grading.verdict.correction import PairLabels
 from gb_orchestration.grading.verdict.figures import HumanCheck
 from gb_orchestration.grading.verdict.grades import hard_outcomes, preference_of
 from gb_orchestration.grading.verdict.layout import Layout, Rows
-from gb_orchestration.grading.verdict.matchups import RandomLabels
 from gb_orchestration.stats import agreement, bias
 from gb_orchestration.stats.agreement import Skill
 from gb_orchestration.stats.intervals import Estimate
@@ -59,22 +59,21 @@ class ReportCard:
         return None
 
 
-def report_card(layout: Layout, judge: JudgeResults, random: RandomLabels) -> ReportCard:
+def report_card(layout: Layout, judge: JudgeResults, people: PairLabels) -> ReportCard:
     """One judge's card."""
-    correct_accuracy, correct_skill = _on_correctness(layout, judge, random)
+    correct_accuracy, correct_skill = _on_correctness(layout, judge, people)
     if (preference := preference_of(judge)) is None or not preference.answered.any():
         return ReportCard(correct_accuracy=correct_accuracy, correct_skill=correct_skill)
     rows = np.flatnonzero(preference.answered)
     clusters, lengths = layout.pair_cluster[rows], (layout.length[side[rows]] for side in (layout.a, layout.b))
     first_slot = order_agreement = None
     if orders := _by_order(preference, rows):
-        effect = bias.order_effect(*orders, clusters)
-        first_slot = effect.first_slot if effect else None
+        first_slot = bias.first_slot_in_both_orders(*orders, clusters)
         order_agreement = agreement.agreement_rate(*orders, clusters)
     elif preference.a_first is not None:
         first_slot = bias.first_slot_rate(hard_outcomes(preference)[rows], preference.a_first[rows], clusters)
     longer_wins = bias.longer_win_rate(preference.values[rows], next(lengths), next(lengths), clusters)
-    human = _human_check(layout, preference, random)
+    human = _human_check(layout, preference, people)
     correct_skill = correct_skill if judge.plan.by_entailment else Skill.UNKNOWN
     return ReportCard(first_slot, order_agreement, longer_wins, human, correct_accuracy, correct_skill)
 
@@ -87,9 +86,11 @@ def _by_order(preference: Answers, rows: Rows) -> tuple[np.ndarray, np.ndarray] 
     return np.where(preference.a_first[rows], asked, swapped), np.where(preference.a_first[rows], swapped, asked)
 
 
-def _human_check(layout: Layout, preference: Answers, random: RandomLabels) -> HumanCheck | None:
-    truth_of = random.labels.truth
-    drawn = np.array([row for row in np.flatnonzero(~np.isnan(random.win)).tolist() if row in truth_of], dtype=np.intp)
+def _human_check(layout: Layout, preference: Answers, people: PairLabels) -> HumanCheck | None:
+    truth_of = people.labels.truth
+    drawn = np.array(
+        [row for row in np.flatnonzero(~np.isnan(people.random_win)).tolist() if row in truth_of], dtype=np.intp
+    )
     if not (rows := drawn[preference.answered[drawn]]).size:
         return None
     truth, said, clusters = (
@@ -103,12 +104,12 @@ def _human_check(layout: Layout, preference: Answers, random: RandomLabels) -> H
     stated = np.column_stack([shares["A"], np.clip(1 - shares["A"] - shares["B"], 0, 1), shares["B"]])
     by_order = None
     if orders := _by_order(preference, rows):
-        with_a_first, with_b_first = (float(np.mean(order == random.win[rows])) for order in orders)
+        with_a_first, with_b_first = (float(np.mean(order == people.random_win[rows])) for order in orders)
         by_order = with_a_first, with_b_first
     return HumanCheck(
         n=len(rows),
         unanswered=len(drawn) - len(rows),
-        population=int((random.stratum >= 0).sum()),
+        population=int((people.stratum >= 0).sum()),
         accuracy=agreement.agreement_rate(truth, said, clusters),
         accuracy_by_order=by_order,
         mean_order_accuracy=sum(by_order) / 2 if by_order else None,
@@ -122,11 +123,11 @@ def _human_check(layout: Layout, preference: Answers, random: RandomLabels) -> H
     )
 
 
-def _on_correctness(layout: Layout, judge: JudgeResults, random: RandomLabels) -> tuple[Estimate | None, Skill]:
+def _on_correctness(layout: Layout, judge: JudgeResults, people: PairLabels) -> tuple[Estimate | None, Skill]:
     """Agreement with people on `correct`: over the random pairs' responses, or over all if every one is labelled."""
-    if not (judge.plan.correctness and (labelled := random.labels.correct)):
+    if not (judge.plan.correctness and (labelled := people.labels.correct)):
         return None, Skill.UNKNOWN
-    correct, drawn = judge.answers[judge.plan.correctness[1]], ~np.isnan(random.win)
+    correct, drawn = judge.answers[judge.plan.correctness[1]], ~np.isnan(people.random_win)
     rows = np.flatnonzero(correct.answered)
     if not all(row in labelled for row in rows.tolist()):
         rows = np.intersect1d(rows, np.concatenate([layout.a[drawn], layout.b[drawn]]))

@@ -1,8 +1,8 @@
 """The one sentence of a verdict."""
 
-from collections import Counter
 from collections.abc import Iterable, Mapping
 
+from gb_orchestration.grading.verdict.correction import doubt
 from gb_orchestration.grading.verdict.defaults import MIN_COVERAGE
 from gb_orchestration.grading.verdict.figures import CHECKS, Finding, JudgeVerdict, Matchup
 from gb_orchestration.stats.agreement import Skill
@@ -115,12 +115,14 @@ def _duel(judge: str, matchup: Matchup, model: str) -> str:
 
 def _contest(judge: JudgeVerdict, decided: list[Matchup]) -> str:
     """The model with the best record, against the rival that it is least sure to beat."""
-    rated = [rating.model for group in judge.ratings or () for rating in group]
-    record = Counter(dict.fromkeys(rated, 0))
+    records: dict[str, list[tuple[int, float]]] = {}
     for one in decided:
+        assert one.decided_by
         for model in one.models:
-            record[model] += {Finding.BETTER: 1, Finding.WORSE: -1}.get(_finding_for(model, one), 0)
-    leader = max(record, key=record.__getitem__)
+            point = {Finding.BETTER: 1, Finding.WORSE: -1}.get(_finding_for(model, one), 0)
+            records.setdefault(model, []).append((point, seen_from(model, one, one.decided_by).value - 0.5))
+    # Level records go by the rates that decide, since ratings know nothing of people's corrections.
+    leader = max(records, key=lambda model: [sum(column) for column in zip(*records[model], strict=True)])
     met = [one for one in decided if leader in one.models]
     closest = min(met, key=lambda one: seen_from(leader, one, one.decided_by).low if one.decided_by else 0)
     finding, rival = _finding_for(leader, closest), _other(leader, closest)
@@ -138,18 +140,27 @@ def _contest(judge: JudgeVerdict, decided: list[Matchup]) -> str:
 
 def _evidence(matchup: Matchup, model: str, adjusted: str = "") -> str:
     assert matchup.decided_by
-    total = matchup.counts.total
+    total, n = matchup.counts.total, matchup.corrected.n if matchup.corrected else matchup.n
     tasks = counted(total, "task")
-    if matchup.n < total:
-        tasks = f"{'only ' * (matchup.coverage < MIN_COVERAGE)}{matchup.n:,} of {tasks}"
+    if n < total:
+        tasks = f"{'only ' * (n < MIN_COVERAGE * total)}{n:,} of {tasks}"
     kind = "human-corrected win rate" if matchup.corrected else "win rate"
     evidence = f"{kind}{adjusted} is {span(seen_from(model, matchup, matchup.decided_by))} on {tasks}"
     if matchup.finding is not Finding.UNSETTLED:
-        return evidence
+        doubted = _doubted_finding(matchup)
+        return f"{evidence}, though {doubted}, which would undo that" if doubted else evidence
     if (more := matchup.more_to_settle) is None:
         return f"{evidence}, with no lead that more tasks would confirm"
     about = counted(round(more, 2 - len(str(more))), "more labelled task" if matchup.corrected else "more task")
     return f"{evidence}, and about {about} would settle it"
+
+
+def _doubted_finding(matchup: Matchup) -> str | None:
+    """How labels that do not correct the rate could undo a finding of better or worse."""
+    if not matchup.decided_by or matchup.finding is Finding.UNSETTLED:
+        return None
+    winner = matchup.models[matchup.finding is Finding.WORSE]
+    return doubt(matchup, winner, seen_from(winner, matchup, matchup.decided_by).low - 0.5)
 
 
 def _without_preference(judge: JudgeVerdict) -> str:
@@ -186,5 +197,7 @@ def _checked(judge: JudgeVerdict, labelled: int) -> str:
         accuracy = judge.correct_accuracy
         return f"the judge agrees with people on {accuracy.value:.1%} of {counted(accuracy.n, 'labelled response')}"
     if labelled:
-        return f"people have not checked the judge, which has no random sample among their {counted(labelled, 'label')}"
+        return (
+            f"people have not checked the judge, for want of a random sample among their {counted(labelled, 'label')}"
+        )
     return "people have not checked the judge"
