@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -11,8 +10,10 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from gb_orchestration.errors import GbError
 from gb_orchestration.files.documents import read_document, validate
+from gb_orchestration.files.writing import write_atomically
 
 BUILTIN = Path(__file__).parent / "builtin"
+PAGES_FILE = "pages_url"
 
 # Dagster accepts any partition key and fails on it later: on `|`, `,`, `/`, `...` and long ones.
 _NAME = re.compile(r"(?!.*\.\.\.)[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
@@ -71,6 +72,12 @@ class Project:
         """The Redis server through which workers get their work, if the project has any."""
         return os.environ.get("GB_BROKER_URL") or self.settings.broker_url
 
+    @property
+    def pages_url(self) -> str:
+        """Where links to the pages go: `GB_PAGES_URL`, or where `gb serve` last had them."""
+        path = self.home / PAGES_FILE
+        return os.environ.get("GB_PAGES_URL") or (path.read_text() if path.exists() else "http://127.0.0.1:7878")
+
     def cap(self, asked: float | None) -> float:
         """The spending cap in dollars: the one asked for, or the project's."""
         if asked is not None and not 0 <= asked < float("inf"):
@@ -79,7 +86,13 @@ class Project:
 
     def prepare_home(self) -> Path:
         """Create the Dagster home on first use."""
-        self.home.mkdir(parents=True, exist_ok=True)
+        try:
+            self.home.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise GbError(
+                f"Cannot create {self.home}: {error.strerror}. Mend that, or set DAGSTER_HOME to another folder."
+            ) from None
         if not (self.home / "dagster.yaml").exists():
-            shutil.copyfile(BUILTIN / "dagster.yaml", self.home / "dagster.yaml")
+            # An empty file, left by a kill or a full disk, would turn Dagster's telemetry on.
+            write_atomically(self.home / "dagster.yaml", (BUILTIN / "dagster.yaml").read_bytes())
         return self.home

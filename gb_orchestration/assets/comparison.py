@@ -1,6 +1,5 @@
 """The `comparison` asset: a run's verdict under all of its judges, with the gate as its check."""
 
-import os
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -20,7 +19,7 @@ if TYPE_CHECKING:
 
 COMPARISON = dg.AssetKey("comparison")
 INPUTS = "inputs_version"
-DEFAULT_PAGES_URL = "http://127.0.0.1:7878"
+INLINE_CHARS = 999  # Dagster hides longer markdown behind a link
 _COLUMNS = ("judge", "model", "rival", "finding", "n", "coverage", "win_rate", "low", "high", "corrected")
 
 
@@ -55,10 +54,11 @@ def comparison_asset(stages: Sequence[dg.AssetKey] = ()) -> dg.AssetsDefinition:
         """Which model is better, and how far each judge can be trusted. It refreshes as judges and labels arrive."""
         from gb_orchestration.grading.verdict.build import record_headlines, review_run
 
-        with step(context) as (_, database):
+        with step(context) as (project, database):
             review = review_run(database, context.partition_key)
             record_headlines(database, review)
-        yield dg.Output(_frame(review.verdict), metadata=_metadata(review.verdict) | {INPUTS: review.version or ""})
+        metadata = _metadata(review.verdict, project.pages_url) | {INPUTS: review.version or ""}
+        yield dg.Output(_frame(review.verdict), metadata=metadata)
         yield _gate_result(review.verdict, config)
 
     return comparison
@@ -77,21 +77,19 @@ def _frame(verdict: "Verdict") -> "pd.DataFrame":
     return pd.DataFrame(rows, columns=list(_COLUMNS))
 
 
-def _metadata(verdict: "Verdict") -> dict[str, Any]:
+def _metadata(verdict: "Verdict", pages: str) -> dict[str, Any]:
     from gb_orchestration.report.charts import data_uri
     from gb_orchestration.report.grading import model_tables, plots
     from gb_orchestration.report.grading.text import markdown_summary, markdown_verdict
 
-    pages = os.environ.get("GB_PAGES_URL") or DEFAULT_PAGES_URL
     metadata: dict[str, Any] = {
         "verdict": verdict.sentence,
         "caveats": " ".join(verdict.caveats),
         "report": dg.MetadataValue.url(f"{pages}/runs/{verdict.run}"),
     }
-    title, chart = plots.main_chart(verdict)
-    if chart:
-        # Dagster opens long markdown in a dialog, so it repeats the summary for the chart to be read with.
-        image = f"{markdown_verdict(title, ())}\n\n![]({data_uri(chart)})"
+    if chart := plots.main_chart(verdict):
+        metadata["at_a_glance"] = dg.MetadataValue.md(chart.text(INLINE_CHARS))
+        image = f"{markdown_verdict(chart.title, ())}\n\n![]({data_uri(chart.svg)})"
         metadata["chart"] = dg.MetadataValue.md(f"{image}\n\n{markdown_summary(verdict)}")
     # Dagster's column is narrow, so the win rates show only each cell's figure, and none for equal length.
     rates, grades = model_tables.win_rates(verdict), model_tables.model_grades(verdict)

@@ -14,6 +14,9 @@ from gb_orchestration.store.attempts import has_answers
 from gb_orchestration.store.database import open_database
 from gb_orchestration.store.runs import list_judgings
 
+INPUTS_TAG = f"gb/{INPUTS}"
+MOST_TRIES = 3
+
 compare = dg.define_asset_job(
     "compare", selection=[COMPARISON], description="Work out a run's verdict and apply the gate. No model is called."
 )
@@ -30,17 +33,21 @@ def refresh_comparison(project: Project, run: str) -> None:
 def refresh_comparisons(context: dg.SensorEvaluationContext) -> dg.SensorResult:
     """Refreshes a run's comparison when a judge or labels arrive. It calls no model."""
     database = open_database(Project.current())
-    seen: dict[str, str] = json.loads(context.cursor or "{}")
-    stale = []
+    current: dict[str, str] = json.loads(context.cursor or "{}")
+    requests = []
     for run in dict.fromkeys(judging.run for judging in list_judgings(database, "grading")):
         version = inputs_version(database, run)
-        if version and version != seen.get(run):
-            seen[run] = version
-            if version != _materialized_version(context.instance, run):
-                stale.append(run)
-    PARTITIONS.register(context.instance, runs=stale)
-    requests, skip = [dg.RunRequest(partition_key=run) for run in stale], None if stale else "No judge or label is new."
-    return dg.SensorResult(requests, skip, cursor=json.dumps(seen))
+        if not version or version == current.get(run):
+            continue
+        tags = {INPUTS_TAG: version}
+        failed = context.instance.get_runs_count(dg.RunsFilter(tags=tags, statuses=[dg.DagsterRunStatus.FAILURE]))
+        if failed >= MOST_TRIES or version == _materialized_version(context.instance, run):
+            current[run] = version
+        else:
+            # Dagster launches a run key once, so only a failure brings another try.
+            PARTITIONS.register(context.instance, runs=[run])
+            requests.append(dg.RunRequest(f"{run} {version} {failed}", tags=tags, partition_key=run))
+    return dg.SensorResult(requests, None if requests else "No judge or label is new.", cursor=json.dumps(current))
 
 
 def definitions(stages: Sequence[dg.AssetKey]) -> dg.Definitions:

@@ -36,7 +36,7 @@ def serve(
         from gb_orchestration.cli.dagster_services import dagster_services
         from gb_orchestration.definitions import eval_definitions
         from gb_orchestration.models.catalogue import load_profiles
-        from gb_orchestration.project import Project
+        from gb_orchestration.project import PAGES_FILE, Project
         from gb_orchestration.store.database import open_database
         from gb_orchestration.web.app import create_app
         from gb_orchestration.web.server import running
@@ -48,6 +48,8 @@ def serve(
         eval_definitions()
         site = Site(project, open_database(project), ui_port)
         open_instance(project)
+        pages = f"http://{f'[{host}]' if ':' in host else host}:{port}"
+        (project.home / PAGES_FILE).write_text(pages.replace("//0.0.0.0:", "//127.0.0.1:"))
 
         # A script's `&` starts a command with SIGINT ignored, and the children would inherit that.
         signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -56,7 +58,7 @@ def serve(
         note(f"Starting Dagster. Its log is {log.name}.")
         services = stack.enter_context(dagster_services(project, ui_port, log))
         stack.enter_context(running(create_app(site, eval_mode, token), listener))
-        say(f"Pages and API: http://{f'[{host}]' if ':' in host else host}:{port}")
+        say(f"Pages and API: {pages}")
         say(f"Dagster UI:    {site.ui_url}")
         sys.stdout.flush()
         note("Press Ctrl-C to stop.")

@@ -6,9 +6,10 @@ import pytest
 from gb_orchestration.assets.comparison import COMPARISON
 from gb_orchestration.assets.grading_source import PARTITIONS
 from gb_orchestration.automation import grading
-from gb_orchestration.automation.comparison import refresh_comparison, refresh_comparisons
+from gb_orchestration.automation.comparison import MOST_TRIES, refresh_comparison, refresh_comparisons
 from gb_orchestration.automation.launch import open_instance
 from gb_orchestration.grading.verdict.build import review_run
+from gb_orchestration.project import PAGES_FILE
 from gb_orchestration.report.grading.embedding import traces
 from gb_orchestration.resources.defaults import RESOURCES
 from tests.grading.labelling import judge, label
@@ -30,10 +31,15 @@ def compare(folder, **config):
 
 def test_the_asset_shows_the_verdict_and_its_check_is_the_gate(folder):
     judged_run(folder, "A" * 70 + "B" * 30)
+    (folder.project.home / PAGES_FILE).write_text("http://127.0.0.1:7001")
     result = compare(folder)
     (made,) = result.asset_materializations_for_node("comparison")
     assert made.metadata["verdict"].value == report(folder)["sentence"]
-    assert made.metadata["report"].value == "http://127.0.0.1:7878/runs/r"
+    assert made.metadata["report"].value == "http://127.0.0.1:7001/runs/r"
+    assert made.metadata["at_a_glance"].value.splitlines()[1:3] == [
+        "    j: 70%",
+        f"    {'.' * 16}|{'.' * 8}{'=' * 8}O{'=' * 7}",
+    ]
     assert made.metadata["win_rates"].records[0].data["Win rate"].startswith("70.0%")
     assert "data:image/svg+xml" in made.metadata["chart"].value
     assert result.output_for_node("comparison")["win_rate"].tolist() == [pytest.approx(0.7)]
@@ -48,17 +54,23 @@ def test_the_asset_shows_the_verdict_and_its_check_is_the_gate(folder):
 
 
 def test_the_sensor_asks_once_for_each_arrival_of_a_judge_or_labels(folder):
-    instance, cursor, loaded = open_instance(folder.project), None, definitions(folder)
+    instance, cursor, loaded, launched = open_instance(folder.project), None, definitions(folder), {}
 
     def tick():
         nonlocal cursor
         context = dg.build_sensor_context(instance_ref=instance.get_ref(), cursor=cursor, definitions=loaded)
         result = refresh_comparisons.evaluate_tick(context)
         cursor = result.cursor
-        return [request.partition_key for request in result.run_requests]
+        new = {request.run_key: request for request in result.run_requests if request.run_key not in launched}
+        launched.update(new)
+        return [request.partition_key for request in new.values()]
 
     judged_run(folder, "AB" * 30)
-    assert (tick(), tick()) == (["r"], [])
+    for _ in range(MOST_TRIES):
+        assert (tick(), tick()) == (["r"], [])
+        tags = [*launched.values()][-1].tags
+        instance.add_run(dg.DagsterRun("compare", tags=tags, status=dg.DagsterRunStatus.FAILURE))
+    assert tick() == []
     label(folder, "r", numbered("AB" * 30))
     assert tick() == ["r"]
     compare(folder)

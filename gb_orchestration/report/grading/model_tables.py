@@ -40,12 +40,11 @@ def model_grades(verdict: Verdict) -> Table:
                 # The space keeps a question apart from a header of the same name.
                 cells = {f"{question} ": _grade_cell(one) for question, one in grades.items()}
                 rows.append({"Judge": judge.name, "Model": model} | cells)
-    note = "A yes-or-no question shows the share judged yes, and a scale starts at 1."
-    return table(
-        "Each model",
-        rows,
-        note + " To have passed, a response must satisfy the judge and its code checks." * bool(verdict.checks),
-    )
+    graded = [one for judge in verdict.judges.values() for its in judge.models.values() for one in its.values()]
+    note = "A yes-or-no question shows the share judged yes"
+    note += ", and a scale starts at 1." if any(one.levels and one.mean for one in graded) else "."
+    note += " To have passed, a response must satisfy the judge and its code checks." * bool(verdict.checks)
+    return table("Each model", rows, note)
 
 
 def code_checks(verdict: Verdict) -> Table:

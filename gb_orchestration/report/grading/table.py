@@ -20,6 +20,14 @@ class Table:
         """The rows by header."""
         return [dict(zip(self.headers, row, strict=True)) for row in self.rows]
 
+    def stacked(self, *headers: str) -> "Table":
+        """The table with these columns one above the other, in the place of the first, to fit a terminal."""
+        groups = [
+            headers if header == headers[0] else (header,) for header in self.headers if header not in headers[1:]
+        ]
+        rows = [["\n".join(record[header] for header in group) for group in groups] for record in self.records]
+        return Table(self.title, ["\n".join(group) for group in groups], rows, self.note)
+
 
 def table(title: str, rows: Iterable[dict[str, str]], note: str = "") -> Table:
     """A table from rows by header. A column with no figure in it is left out."""

@@ -10,7 +10,7 @@ from gb_orchestration.grading.verdict.between import verdict_codes
 from gb_orchestration.grading.verdict.build import Review
 from gb_orchestration.grading.verdict.grades import was_asked
 from gb_orchestration.grading.verdict.layout import Rows
-from gb_orchestration.report.grading.table import Table
+from gb_orchestration.report.grading.table import Table, table
 from gb_orchestration.report.wording import MISSING
 
 # What a cell without an answer says, by status.
@@ -74,13 +74,13 @@ def first_tasks(review: Review, count: int) -> Table:
     columns = [one for one in columns if one.on_pairs or one.judge == judge]
     rows = []
     for row, pair in enumerate(snapshot.pairs[:count]):
-        models = [] if sides else [MISSING if side == UNPAIRED else snapshot.responses[side].model for side in pair]
-        rows.append([snapshot.tasks[snapshot.pair_task[row]].id, *models, *(one.text(row) for one in columns)])
-    headers = ["Task", *([] if sides else ["A", "B"]), *(one.header for one in columns)]
+        models = (MISSING if side == UNPAIRED else snapshot.responses[side].model for side in pair)
+        cells = {"Task ": snapshot.tasks[snapshot.pair_task[row]].id} | (
+            {} if sides else dict(zip("AB", models, strict=True))
+        )
+        rows.append(cells | {one.header: one.text(row) for one in columns})
     note = f"{sides or ''}{f' The grades are by {judge}.' if judge else ''}".strip()
-    return Table(
-        f"Tasks: the first {len(rows)} of {len(snapshot.pairs):,} rows", headers, rows if columns else [], note
-    )
+    return table(f"Tasks: the first {len(rows)} of {len(snapshot.pairs):,} rows", rows if columns else [], note)
 
 
 def _column(header: str, judge: str, name: str, answers: Answers, rows: Rows) -> Column:

@@ -1,5 +1,8 @@
 """The report as text: for the terminal, and as Markdown for a pull request."""
 
+import shutil
+import sys
+import textwrap
 from collections.abc import Iterable, Sequence
 
 from gb_orchestration.grading.verdict.against import Against
@@ -22,7 +25,7 @@ def print_summary(review: Review) -> None:
     """What ends `gb grade`: the verdict, each model's grades and the first tasks."""
     verdict = review.verdict
     print_sentence(verdict.sentence, verdict.caveats)
-    rates = model_tables.win_rates(verdict)
+    rates = _narrow(model_tables.win_rates(verdict))
     tables = [model_tables.ratings(verdict), *_about_each_model(verdict)]
     _print_tables([*[rates] * (len(rates.rows) > 1), *tables, first_tasks(review, TASKS_SHOWN)])
     say(f"\n{_costs(verdict)}The full report: gb report {verdict.run} -o report.html")
@@ -36,7 +39,8 @@ def print_report(review: Review, slices: Sequence[Slice], against: Against | Non
         say()
         print_sentence(against.sentence, against.changed)
         _print_tables([model_tables.changes(against), model_tables.worse(against, WORSE_SHOWN)])
-    _print_tables(model_tables.all_of(verdict))
+    rates, *others = model_tables.all_of(verdict)
+    _print_tables([_narrow(rates), *others])
     _print_tables([*map(judge_tables.report_card, verdict.judges.values()), judge_tables.agreement(verdict)])
     _print_tables([*judge_tables.confusions(verdict), *model_tables.slices(slices), first_tasks(review, TASKS_SHOWN)])
 
@@ -81,10 +85,21 @@ def _costs(verdict: Verdict) -> str:
 
 
 def print_sentence(sentence: str, caveats: Sequence[str]) -> None:
-    """A sentence over its caveats, each on one line whatever the names in it hold."""
-    say(" ".join(sentence.split()))
+    """A sentence over its caveats."""
+    _paragraph(sentence)
     for caveat in caveats:
-        say(f"  - {' '.join(caveat.split())}")
+        _paragraph(caveat, "  - ")
+
+
+def _paragraph(text: str, bullet: str = "") -> None:
+    """Wrapped in a terminal, and otherwise one line, whatever the names in it hold."""
+    line = " ".join(text.split())
+    width = shutil.get_terminal_size().columns if sys.stdout.isatty() else sys.maxsize
+    say(textwrap.fill(line, width, initial_indent=bullet, subsequent_indent=" " * len(bullet), break_on_hyphens=False))
+
+
+def _narrow(rates: Table) -> Table:
+    return rates.stacked("Models", "Judge", "Finding").stacked("Win rate", "Scored")
 
 
 def _print_tables(tables: Iterable[Table]) -> None:
@@ -92,4 +107,4 @@ def _print_tables(tables: Iterable[Table]) -> None:
         if table.rows:
             print_table(table.headers, table.rows, table.title)
             if table.note:
-                say(table.note)
+                _paragraph(table.note)
