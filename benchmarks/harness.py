@@ -29,6 +29,9 @@ class Timing:
     megabytes: float
     output: str
 
+    def __str__(self):
+        return f"{self.seconds:.2f} s, {self.cpu_seconds:.2f} s of CPU, {self.megabytes:.0f} MB"
+
 
 def timed(command, folder, env=None, statuses=(0,)):
     """Run a command in a folder that is also its home, with none of the caller's keys and settings."""

@@ -62,7 +62,7 @@ def measure(count, peers, rounds):
                 counted = harness.stats(url)
             if not counted["requests"] == counted["answered"] == requests + probes:
                 sys.exit(f"{name} should have made {requests + probes:,} requests, and the provider counted {counted}.")
-            print(f"{name}: {timing.seconds:.1f} s", file=sys.stderr)
+            print(f"{name}: {timing}", file=sys.stderr)
     return timings
 
 

@@ -67,15 +67,10 @@ def measure(count, seed, only):
                 if not only or words.split()[0] in only:
                     words = shlex.split(words.format(repeats=max(1, count // TASKS_PER_REPEAT)))
                     commands[name] = timed([GB, *words], project, statuses=(0, 1) if name == "gate" else (0,))
-                    print(f"{count:,} tasks, {name}: {describe(commands[name])}", file=sys.stderr)
+                    print(f"{count:,} tasks, {name}: {commands[name]}", file=sys.stderr)
                     if name in ("grade", RERUN) and (made := harness.stats(url)["requests"]) != 3 * count:
                         sys.exit(f"After `{name}`, {count:,} tasks had made {made:,} requests.")
             return commands, {} if only else time_pages(project)
-
-
-def describe(timing):
-    """A command's figures."""
-    return f"{timing.seconds:.2f} s, {timing.cpu_seconds:.2f} s of CPU, {timing.megabytes:.0f} MB"
 
 
 def targets(commands):
