@@ -17,6 +17,7 @@ from gb_orchestration.models.catalogue import load_profiles
 from gb_orchestration.project import Project
 from gb_orchestration.resources.judge import JudgeResource
 from gb_orchestration.resources.tables import TABLES
+from gb_orchestration.store.runs import list_runs
 
 PARTITIONS = EvalPartitions("grading")
 GROUP = "grading"
@@ -51,7 +52,7 @@ class InputConfig(dg.Config):
 class GenerationConfig(dg.Config):
     """How many prompts to ask."""
 
-    limit: int | None = Field(default=None, ge=1, description="Only the first tasks.")
+    limit: int | None = Field(default=None, ge=0, description="Only the first tasks; 0 for all. By default, as before.")
 
 
 @dg.asset(partitions_def=PARTITIONS.runs, group_name=GROUP, io_manager_key=TABLES)
@@ -62,9 +63,13 @@ def generated_responses(
     import pandas as pd
 
     with step(context) as (project, database):
-        run = load_run(database, context.partition_key)
-        generate(project, database, run, config.limit, judge.cap(project), context.run.run_id)
-        models = contestants(database, run.name)
+        name = context.partition_key
+        if not any(run.manifest["generated_models"] for run in list_runs(database, "grading", name)):
+            return dg.Output(
+                pd.DataFrame(), metadata={"note": "The responses came with the input. No model was asked."}
+            )
+        generate(project, database, load_run(database, name), config.limit, judge.cap(project), context.run.run_id)
+        models = contestants(database, name)
     figures = ("input_tokens", "output_tokens", "cost_usd", "median_seconds")
     frame = pd.DataFrame(
         [{"model": one.model, **one.counts, **{name: getattr(one, name) for name in figures}} for one in models]

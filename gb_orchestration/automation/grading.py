@@ -23,8 +23,9 @@ from gb_orchestration.store.runs import list_runs
 class GradeFileConfig(InputConfig):
     """The arguments of `gb grade`."""
 
-    file: str = Field(description="JSONL, JSON, CSV, TSV, Parquet or xlsx.")
-    run: str = Field(description="A name for the run. The same name and file again resumes it.")
+    # Empty defaults make the Launchpad show both fields.
+    file: str = Field(default="", description="JSONL, JSON, CSV, TSV, Parquet or xlsx.")
+    run: str = Field(default="", description="A name for the run. The same name and file again resumes it.")
     judges: list[str] = Field(default=[DEFAULT_JUDGE], description="Profiles, or a provider's model names.")
     models: list[str] = Field(
         default=[], description="Profiles that write the responses, if the file has prompts only."

@@ -25,11 +25,8 @@ def take_snapshot(project: Project, draft: GradingRun, limit: int | None = None,
     """Store a run's input, and generate the responses that it lacks."""
     freeze(open_database(project), draft)
     PARTITIONS.register(open_instance(project), runs=[draft.name])
-    if not draft.manifest["generated_models"]:
-        materialize(project, [snapshot], draft.name)
-        return
     config = {
-        "ops": {generated_responses.op.name: {"config": {"limit": limit}}},
+        "ops": {generated_responses.op.name: {"config": {"limit": limit or 0}}},
         "resources": judge_config(JudgeChoice(""), max_cost),
     }
     materialize(project, [generated_responses, snapshot], draft.name, config)

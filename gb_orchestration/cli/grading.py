@@ -1,18 +1,17 @@
 """The commands that grade: grade, snapshot and replay."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from gb_orchestration.cli.options import Columns, MaxCost, assignments
 from gb_orchestration.errors import GbError, raise_together
-from gb_orchestration.report.terminal import note, print_table, say
+from gb_orchestration.report.terminal import note, say
 
 if TYPE_CHECKING:
-    from gb_orchestration.grading.estimate import Forecast
+    from gb_orchestration.grading.reading import Source
     from gb_orchestration.grading.run import GradingRun
-    from gb_orchestration.models.pinning import JudgeChoice
     from gb_orchestration.project import Project
 
 app = typer.Typer()
@@ -49,24 +48,30 @@ def grade(
     only: Only = None,
 ) -> None:
     """Grade responses and compare the models. The same command again resumes."""
+    from gb_orchestration.cli import grading_output as output
+    from gb_orchestration.grading.estimate import forecast
+    from gb_orchestration.grading.judges import DEFAULT_JUDGE
     from gb_orchestration.grading.reading import Source
     from gb_orchestration.models.pinning import JudgeChoice
     from gb_orchestration.project import Project
+    from gb_orchestration.store.database import open_database
 
     project = Project.current()
     source = Source(files, assignments("--column", column), tasks, criteria or (), model or (), workflow, rubric)
     draft = _draft(project, run, source)
-    choices = [JudgeChoice(name) for name in dict.fromkeys(judge or [_default_judge(project)])]
+    if not judge:
+        output.note_default_judge(project)
+    choices = [JudgeChoice(name) for name in dict.fromkeys(judge or [DEFAULT_JUDGE])]
     changes = {"limit": limit, "both_orders": both_orders, "only": only or []}
     if dry_run:
-        _print_forecast(project, draft, choices, changes, max_cost)
+        output.print_forecast(run, forecast(project, draft, choices, changes, generating=True), project.cap(max_cost))
         return
     from gb_orchestration.automation import grading_runs
     from gb_orchestration.cli.progress import progress_bar
 
     with progress_bar():
         stops = grading_runs.grade(project, draft, choices, changes, max_cost)
-    _print_results(project, run)
+    output.print_results(open_database(project), run)
     raise_together(stops)
 
 
@@ -109,6 +114,8 @@ def replay(
     dry_run: DryRun = False,
 ) -> None:
     """Judge the same snapshot and definition with another judge. It is asked as much as the first judge was."""
+    from gb_orchestration.cli import grading_output as output
+    from gb_orchestration.grading.estimate import forecast
     from gb_orchestration.grading.judges import check_ready
     from gb_orchestration.grading.run import load_run
     from gb_orchestration.models.catalogue import typed_overrides
@@ -118,16 +125,16 @@ def replay(
 
     project = Project.current()
     database = open_database(project)
-    project.cap(max_cost)
+    cap = project.cap(max_cost)
     overrides = typed_overrides(dict(assignments("--set", settings)))
     choices = [JudgeChoice(name, profile, overrides) for name in dict.fromkeys(judge)]
     changes = {name: value for name, value in (("limit", limit), ("both_orders", both_orders), ("only", only)) if value}
     for name in runs:
         run = load_run(database, name)
         check_ready(project, database, run, choices, changes)
-        _note_edited_workflow(project, run)
+        output.note_edited_workflow(project, run)
         if dry_run:
-            _print_forecast(project, run, choices, changes, max_cost, generating=False)
+            output.print_forecast(name, forecast(project, run, choices, changes, generating=False), cap)
     if dry_run:
         return
     from gb_orchestration.automation import grading_runs
@@ -137,12 +144,12 @@ def replay(
     for name in dict.fromkeys(runs):
         with progress_bar():
             stops += grading_runs.replay(project, name, choices, changes, max_cost)
-        _print_results(project, name)
-        _print_replay(project, name, choices)
+        output.print_results(database, name)
+        output.print_replays(database, name, judge)
     raise_together(stops)
 
 
-def _draft(project: "Project", name: str, source: Any) -> "GradingRun":
+def _draft(project: "Project", name: str, source: "Source") -> "GradingRun":
     from gb_orchestration.grading.freezing import draft_run
     from gb_orchestration.store.database import open_database
 
@@ -150,68 +157,3 @@ def _draft(project: "Project", name: str, source: Any) -> "GradingRun":
     for sentence in draft.manifest["notes"]:
         note(sentence)
     return draft
-
-
-def _default_judge(project: "Project") -> str:
-    from gb_orchestration.grading.judges import DEFAULT_JUDGE
-    from gb_orchestration.models.catalogue import usable_with_keys
-
-    stronger = ", ".join(f"--judge {name}" for name in usable_with_keys(project))
-    offer = f"Your keys allow stronger, paid judges: {stronger}." if stronger else "`gb profiles` lists stronger ones."
-    note(f"Using the free {DEFAULT_JUDGE} judge, which checks criteria and references only. {offer}")
-    return DEFAULT_JUDGE
-
-
-def _note_edited_workflow(project: "Project", run: "GradingRun") -> None:
-    from gb_orchestration.grading.workflow import workflow_is_edited
-
-    if workflow_is_edited(project, run.manifest["workflow"], run.manifest["workflow_file_version"]):
-        note(
-            f"The workflow {run.manifest['workflow']} has been edited, and run {run.name} keeps the version that it "
-            "was made with. To use the new one, run `gb grade` with a new --run name."
-        )
-
-
-def _print_forecast(
-    project: "Project",
-    run: "GradingRun",
-    choices: list["JudgeChoice"],
-    changes: dict[str, Any],
-    max_cost: float | None,
-    generating: bool = True,
-) -> None:
-    from gb_orchestration.grading.estimate import forecast
-    from gb_orchestration.models.progress import dollars
-
-    lines: list[Forecast] = forecast(project, run, choices, changes, generating)
-    cap = project.cap(max_cost)
-    rows = [(one.name, one.role, f"{one.requests:,}", dollars(one.cost_usd)) for one in lines]
-    print_table(("Profile", "For", "Requests", "Estimated cost"), rows, f"Dry run of {run.name}: nothing was sent")
-    for one in lines:
-        if one.cost_usd is None:
-            say(f"{one.name} has no price, so no cap can hold. Give it price_input and price_output.")
-        elif one.cost_usd > cap:
-            say(f"{one.name} would stop at the cap of {dollars(cap)}. Raise it with --max-cost.")
-
-
-def _print_results(project: "Project", name: str) -> None:
-    from gb_orchestration.grading.verdict.build import review_run
-    from gb_orchestration.report.grading.text import print_summary
-    from gb_orchestration.store.database import open_database
-
-    review = review_run(open_database(project), name)
-    if any(one.answered.any() for judge in review.results.judges.values() for one in judge.answers.values()):
-        print_summary(review)
-
-
-def _print_replay(project: "Project", name: str, choices: list["JudgeChoice"]) -> None:
-    from gb_orchestration.grading.judges import changes_from_parent
-    from gb_orchestration.store.database import open_database
-    from gb_orchestration.store.runs import list_judgings
-
-    database = open_database(project)
-    for judging in list_judgings(database, "grading", name):
-        if judging.judge in (choice.key for choice in choices) and (parent := judging.manifest["parent"]):
-            rows = [(field, *values) for field, values in changes_from_parent(database, judging).items()]
-            title = f"What differs between {judging.judge} and its parent {parent['judge']}"
-            print_table(("Field", parent["judge"], judging.judge), rows, title)

@@ -1,4 +1,4 @@
-"""Checks that run in code. To add one, add a class to `AnyCheck`."""
+"""The kinds of check that run in code. To add one, add a class to `AnyCheck`."""
 
 import functools
 from collections.abc import Iterator
@@ -10,12 +10,9 @@ import regex
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from gb_orchestration.errors import GbError
-from gb_orchestration.files.documents import validate
-from gb_orchestration.files.headers import is_blank
 from gb_orchestration.files.values import as_text, excerpt
-from gb_orchestration.grading.tasks import Task
+from gb_orchestration.grading.patterns import compiled, matches
 
-REGEX_SECONDS = 1.0
 _NUMBER = regex.compile(
     r"(?:(?<![\w)])[-−][$€£]?)?(?:\d{1,3}(?:,\d{3})++(?!\d)|\d++|(?<![\w.])(?=\.\d))(?:\.\d++)?(?:[eE][-+]?\d{1,3})?"
 )
@@ -68,7 +65,7 @@ class JsonSchema(_OfJson):
         import referencing
 
         def pattern(validator: Any, written: str, value: Any, _schema: Any) -> Iterator[Exception]:
-            if validator.is_type(value, "string") and not _search(written, value):
+            if validator.is_type(value, "string") and not matches(written, value):
                 yield jsonschema.ValidationError(f"{excerpt(value)} does not match {excerpt(written)}")
 
         draft = jsonschema.validators.validator_for(self.definition, jsonschema.Draft202012Validator)
@@ -149,11 +146,11 @@ class Regex(Check):
     @field_validator("pattern")
     @classmethod
     def _compiles(cls, pattern: str) -> str:
-        _compiled(pattern)
+        compiled(pattern)
         return pattern
 
     def failure(self, text: str) -> str | None:
-        return None if _search(self.pattern, text) else f"does not match {excerpt(self.pattern)}"
+        return None if matches(self.pattern, text) else f"does not match {excerpt(self.pattern)}"
 
 
 class Number(Check):
@@ -174,73 +171,6 @@ class Number(Check):
 
 
 AnyCheck = Annotated[Json | JsonSchema | JsonFields | Equals | Contains | Regex | Number, Field(discriminator="type")]
-
-
-class _Checks(BaseModel):
-    checks: list[AnyCheck]
-
-
-def read_checks(cell: Any, where: str) -> list[dict[str, Any]]:
-    """A `checks` cell as a list of valid checks. It may be one check, a list, or either as JSON text."""
-    if is_blank(cell):
-        return []
-    if isinstance(cell, str):
-        try:
-            cell = orjson.loads(cell)
-        except orjson.JSONDecodeError:
-            example = '[{"type": "contains", "value": "Paris"}]'
-            raise GbError(f"{where}: checks must be JSON, such as {example}, but is {excerpt(cell)}.") from None
-    # Parquet gives every check the fields of all the others, as nulls.
-    written = [_without_nulls(one) for one in (cell if isinstance(cell, list) else [cell])]
-    try:
-        return [check.written for check in _parsed(orjson.dumps(written))]
-    except GbError as error:
-        raise GbError(f"{where}{error}") from None
-
-
-def run_checks(task: Task) -> None:
-    """Record why each of a task's responses fails its checks."""
-    if not task.checks:
-        return
-    checks = _parsed(orjson.dumps(task.checks))
-    for response in task.responses:
-        if response.problem is None:
-            try:
-                failures = (check.failure(response.text) for check in checks)
-                response.check_failures = list(dict.fromkeys(filter(None, failures)))
-            except GbError as error:
-                raise GbError(f"The checks of task {excerpt(task.id)} cannot run: {error}") from None
-
-
-@functools.lru_cache(maxsize=1024)
-def _parsed(written: bytes) -> list[AnyCheck]:
-    return validate(_Checks, {"checks": orjson.loads(written)}, "").checks
-
-
-def _without_nulls(check: Any) -> Any:
-    return {name: value for name, value in check.items() if value is not None} if isinstance(check, dict) else check
-
-
-@functools.lru_cache(maxsize=1024)
-def _compiled(pattern: str) -> regex.Pattern[str]:
-    repeats = 1
-    for count in regex.findall(r"\{(\d{1,9})\d*(?:,\d*)?\}(?=[^(]*\))|\)\{(\d{1,9})", pattern):
-        repeats *= max(1, int(count[0] or count[1]))
-    if repeats > 100_000 or regex.search(r"\{\d{6}", pattern):
-        raise ValueError("the pattern repeats too often to compile. Use * or + in place of large counts")
-    try:
-        return regex.compile(pattern)
-    except (regex.error, RecursionError) as error:
-        raise ValueError(f"not a regular expression: {error}") from None
-
-
-def _search(pattern: str, text: str) -> bool:
-    try:
-        return _compiled(pattern).search(text, timeout=REGEX_SECONDS) is not None
-    except TimeoutError:
-        raise GbError(f"the pattern {excerpt(pattern)} took over {REGEX_SECONDS:g} s. Simplify it.") from None
-    except ValueError as error:
-        raise GbError(f"{excerpt(pattern)}: {error}.") from None
 
 
 def _field(value: Any, path: str) -> Any:

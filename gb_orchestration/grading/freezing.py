@@ -5,7 +5,7 @@ from typing import Any
 from gb_orchestration.errors import GbError
 from gb_orchestration.files.documents import read_text
 from gb_orchestration.files.hashing import sha256_file
-from gb_orchestration.grading.checks import run_checks
+from gb_orchestration.grading.checking import run_checks
 from gb_orchestration.grading.reading import Source, read_tasks
 from gb_orchestration.grading.run import GradingRun, draft_snapshot
 from gb_orchestration.grading.tasks import Task

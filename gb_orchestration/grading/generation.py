@@ -7,7 +7,7 @@ from statistics import median
 
 from gb_orchestration.errors import GbError
 from gb_orchestration.files.values import flaw
-from gb_orchestration.grading.checks import run_checks
+from gb_orchestration.grading.checking import run_checks
 from gb_orchestration.grading.run import GradingRun, load_run, load_snapshot
 from gb_orchestration.grading.tasks import Response, Task, snapshot_sha256
 from gb_orchestration.models.calls import Call, Chat, Completion
@@ -66,8 +66,10 @@ def generate(
     max_cost: float,
     dagster_run_id: str | None,
 ) -> None:
-    """Ask each model for the responses that it has not given yet."""
-    tasks = run.snapshot.tasks[:limit]
+    """Ask each model for the responses that it has not given yet. A limit of 0 is all tasks, and None the last one."""
+    if limit is None:
+        limit = next((one.manifest.get("limit") for one in list_judgings(database, "generation", run.name)), 0)
+    tasks = run.snapshot.tasks[: limit or None]
 
     async def ask(judging: Judging, profile: Profile) -> None:
         async with open_engine(
@@ -76,8 +78,9 @@ def generate(
             await engine.ask_all(profile, generation_calls(tasks))
 
     for model in run.manifest["generated_models"]:
-        judging, profile = pin_judge(project, database, "generation", run.name, JudgeChoice(model), {})
+        judging, profile = pin_judge(project, database, "generation", run.name, JudgeChoice(model), {"limit": limit})
         with working_on(database, judging, dagster_run_id):
+            update_judging(database, judging, manifest=judging.manifest | {"limit": limit})
             run_async(ask(judging, profile))
             figures = _contestant(database, judging)
             summary = {"counts": figures.counts, "cost_usd": figures.cost_usd}

@@ -80,7 +80,7 @@ def _gather_prompts(rows: Rows, gathered: dict[str, _Gathered]) -> None:
 
 def _gather_responses(rows: Rows, gathered: dict[str, _Gathered], closed: bool) -> list[str]:
     """Add a file's rows. With `closed`, the tasks are those of the tasks file, whose prompts count."""
-    if gathered and "task_id" not in rows.columns and not {"prompt", "messages"} & rows.columns.keys():
+    if gathered:
         _refuse_blind_join(rows, gathered)
     unknown, reworded = [], []
     for index, task in enumerate(rows.tasks()):
@@ -92,7 +92,13 @@ def _gather_responses(rows: Rows, gathered: dict[str, _Gathered], closed: bool) 
         if entry.task is not task:
             if not responses or (rows.in_pairs and entry.task.responses):
                 raise _twice(f"Task {excerpt(task.id)} appears", entry.rows, entry.index, rows, index)
-            if closed and task.prompt and _differ(task.prompt, entry.task.prompt):
+            if (
+                closed
+                and rows.has_ids
+                and entry.rows.has_ids
+                and task.prompt
+                and _differ(task.prompt, entry.task.prompt)
+            ):
                 reworded.append(task.id)
                 task.prompt = ""
             _merge(entry, task, rows, index)
@@ -119,11 +125,19 @@ def _gather_responses(rows: Rows, gathered: dict[str, _Gathered], closed: bool) 
 
 
 def _refuse_blind_join(rows: Rows, gathered: dict[str, _Gathered]) -> None:
-    """Without ids or prompts, only the same number of rows suggests that they line up."""
-    flags = suggested_flags(rows.table, ["task_id"], rows.columns)
-    if flags or len(rows.table.rows) != len(gathered):
-        mend = flags[0] if flags else "--column task_id=COLUMN"
-        raise GbError(f"{rows.table.path} has no task_id to join its responses to the tasks by. Try: {mend}")
+    """A file without ids is joined by its rows' numbers, so there must be a reason to think that they line up."""
+    first = next(iter(gathered.values())).rows
+    for lacking, other in ((rows, first), (first, rows)):
+        if lacking.has_ids:
+            continue
+        flags = suggested_flags(lacking.table, ["task_id"], lacking.columns)
+        if other.has_ids:
+            lined_up = other.ids_are_row_numbers()
+        else:  # prompts, where both files have them, are compared row by row
+            lined_up = rows.has_prompts or (not flags and len(rows.table.rows) == len(gathered))
+        if not lined_up:
+            mend = flags[0] if flags else "--column task_id=COLUMN"
+            raise GbError(f"{lacking.table.path} has no task_id to join it to {other.table.path} by. Try: {mend}")
 
 
 def _merge(entry: _Gathered, task: Task, rows: Rows, index: int) -> None:

@@ -8,7 +8,7 @@ from gb_orchestration.files.headers import is_blank
 from gb_orchestration.files.tables import Table
 from gb_orchestration.files.values import as_list, as_text, excerpt
 from gb_orchestration.grading.chat_logs import as_prompt, read_turns, split_log
-from gb_orchestration.grading.checks import read_checks
+from gb_orchestration.grading.checking import read_checks
 from gb_orchestration.grading.columns import Mapping, find_columns, missing_columns, suggested_flags
 from gb_orchestration.grading.tasks import Response, Task
 
@@ -45,13 +45,15 @@ class Rows:
             unused += ("messages",)
         self.columns = {field: columns for field, columns in self.columns.items() if field not in unused}
         self._first = {field: columns[0] for field, columns in self.columns.items()}
+        self.has_ids = "task_id" in self.columns
+        self.has_prompts = bool({"prompt", "messages"} & self.columns.keys())
         used = {column for field, columns in self.columns.items() if field != "label" for column in columns}
         self._carried = [column for column in table.columns if column not in used]
 
     def require(self, prompts: bool, responses: bool) -> None:
         """Refuse a file without the columns that it needs."""
         needed, hint = [], ""
-        if prompts and not {"prompt", "messages"} & self.columns.keys():
+        if prompts and not self.has_prompts:
             needed, hint = ["prompt"], ". If the prompts are in another file, name it with --tasks"
         if responses and not (self.in_pairs or {"response", "messages"} & self.columns.keys()):
             sides = [side for side in ("response_a", "response_b") if not self.table.find(side)]
@@ -66,6 +68,8 @@ class Rows:
         spellings: dict[str, int] = {}
         texts = {column for field in _LONG_FIELDS for column in self.columns.get(field, ())}
         emptied = dict.fromkeys(texts - {self._first.get("task_id"), self._first.get("label")})
+        # Where each task has one row, a label such as A is something else, such as the right option.
+        labels_are_sides = "label" in self._first and len({*self._ids()}) < len(self.table.rows)
         for index, row in enumerate(self.table.rows):
             task = Task(self._id(index, spellings), self._joined(row, "prompt").encode())
             logged = self._read_log(index, task) if "messages" in self._first else None
@@ -78,7 +82,7 @@ class Rows:
             if self.in_pairs:
                 sides = [(f"model_{side}", f"model-{side}", row[self._first[f"response_{side}"]]) for side in "ab"]
             elif "response" in self._first or logged is not None or not self._prompts_only:
-                label = as_text(self._cell(row, "label")).strip()
+                label = self.label(index) if labels_are_sides else ""
                 model = f"model-{label.lower()}" if label in ("A", "B") else self._default_model
                 sides = [("model", model, row[self._first["response"]] if "response" in self._first else logged)]
             else:
@@ -92,6 +96,14 @@ class Rows:
         label = as_text(self._cell(self.table.rows[index], "label")).strip().upper()
         return label if len(label) == 1 and label.isalpha() else ""
 
+    def ids_are_row_numbers(self) -> bool:
+        """Whether each row has the id that it would get in a file without any."""
+        return all(one == str(index) for index, one in enumerate(self._ids()))
+
+    def _ids(self) -> Iterator[str]:
+        for index, row in enumerate(self.table.rows):
+            yield task_id(self._cell(row, "task_id") if self.has_ids else index)
+
     def _cell(self, row: dict[str, Any], field: str) -> Any:
         return row[self._first[field]] if field in self._first else None
 
@@ -99,7 +111,7 @@ class Rows:
         return "\n\n".join(as_text(row[column]) for column in self.columns.get(field, ()) if not is_blank(row[column]))
 
     def _id(self, index: int, spellings: dict[str, int]) -> str:
-        if "task_id" not in self._first:
+        if not self.has_ids:
             return str(index)
         rows, column = self.table.rows, self._first["task_id"]
         if not (text := task_id(rows[index][column])):

@@ -1,7 +1,7 @@
 import pytest
 
 from gb_orchestration.errors import GbError
-from gb_orchestration.grading.checks import read_checks, run_checks
+from gb_orchestration.grading.checking import read_checks, run_checks
 from gb_orchestration.grading.tasks import Response, Task
 
 SCHEMA = {"type": "object", "required": ["n"], "properties": {"n": {"type": "string", "pattern": "^a+$"}}}

@@ -1,5 +1,7 @@
 import pytest
 
+from gb_orchestration.assets.grading_source import generated_responses
+from gb_orchestration.automation.launch import materialize
 from tests.fakes.provider import Said, Status
 from tests.grading.samples import exported, sent
 
@@ -35,6 +37,8 @@ def test_a_limit_and_a_dry_run_cover_the_generation_too(ready, fake):
     lines = ready.gb(*GRADE, "--limit", 2, "--dry-run").out.splitlines()
     assert [line.split()[2] for line in lines[-3:]] == ["2", "2", "6"]
     ready.gb(*GRADE, "--limit", 2)
+    assert len(fake.requests) == 10
+    materialize(ready.project, [generated_responses], "r")  # with no config, as "Materialize all" does
     assert len(fake.requests) == 10
     ready.gb(*GRADE)
     assert len(fake.requests) == 25

@@ -66,6 +66,46 @@ def test_one_file_for_each_model_is_joined_by_id_and_strays_are_named(folder):
     assert [note.rpartition(": ")[2] for note in notes] == ["'9'.", "'3'.", "'2'."]
 
 
+ANSWERS = [{"response": text} for text in ("x1", "x2", "x3")]
+
+
+@pytest.mark.parametrize(
+    ("tasks", "responses", "message"),
+    [
+        pytest.param("task_id,prompt\n1,P\n2,Q\n3,R\n", ANSWERS, "x.jsonl has no task_id", id="ids-in-the-tasks-only"),
+        pytest.param(
+            "id,prompt\n1,P\n2,Q\n3,R\n",
+            [one | {"task_id": number} for number, one in enumerate(ANSWERS, 1)],
+            "tasks.csv has no task_id.* --column task_id=id",
+            id="ids-in-the-responses-only",
+        ),
+        pytest.param("prompt\nP\nQ\n", ANSWERS, "x.jsonl has no task_id", id="other-numbers-of-rows"),
+        pytest.param(
+            "prompt\nP\nQ\nR\n",
+            [one | {"prompt": prompt} for prompt, one in zip("QPR", ANSWERS, strict=True)],
+            "one prompt value in .*line 2 and another in .*line 1",
+            id="prompts-in-another-order",
+        ),
+    ],
+)
+def test_a_response_is_never_joined_to_another_task_by_its_rows_number(folder, tasks, responses, message):
+    with pytest.raises(GbError, match=message):
+        read(folder, responses, tasks=folder.write("tasks.csv", tasks))
+
+
+@pytest.mark.parametrize("tasks", ["prompt\nP\nQ\nR\n", "task_id,prompt\n0,P\n1,Q\n2,R\n"], ids=["none", "from-0"])
+def test_files_that_line_up_need_no_ids(folder, tasks):
+    joined, _ = read(folder, ANSWERS, tasks=folder.write("tasks.csv", tasks))
+    assert [(task.prompt, task.responses[0].text) for task in joined] == [("P", "x1"), ("Q", "x2"), ("R", "x3")]
+
+
+def test_a_label_names_the_model_only_where_a_task_has_several_rows(folder):
+    quiz = [{"task_id": n, "prompt": "Which?", "response": "r", "label": right} for n, right in enumerate("ABC")]
+    assert [[*models] for models in texts(read(folder, quiz, quiz)[0]).values()] == [["x", "y"]] * 3
+    sides = [{"task_id": 1, "prompt": "p", "response": side * 2, "label": side} for side in "ba"]
+    assert texts(read(folder, sides)[0]) == {"1": {"model-a": "aa", "model-b": "bb"}}
+
+
 def test_the_last_assistant_turn_of_a_chat_log_is_the_response(folder):
     turns = [("system", "Be brief"), ("user", "Hi"), ("assistant", "Hello"), ("user", "2+2?")]
     log = [{"role": role, "content": content} for role, content in turns]
