@@ -47,9 +47,12 @@ def resolve_profile(project: Project, name: str, overrides: Mapping[str, Any] | 
             f"There is no profile named {name!r}. Use one of {', '.join(profiles)}, a model's name such as "
             "claude-sonnet-5-6, or add it to resources/profiles.yaml."
         )
-    if "base_url" in overrides and overrides["base_url"] != fields.get("base_url"):
+    changed = {field for field, value in overrides.items() if value != fields.get(field)}
+    if "base_url" in changed or ("provider" in changed and not fields.get("base_url")):
         fields["api_key_env"] = None  # a key never follows a profile to another server
     profile = validate(Profile, {**fields, **overrides}, f"Profile {name}")
+    if profile.is_hosted and changed & {"provider", "model"}:  # another model's prices would loosen the cap
+        profile = profile.model_copy(update={one: overrides.get(one) for one in ("price_input", "price_output")})
     if profile.provider == "local" and (folder := project.root / profile.model).is_dir():
         weights = sha256_folder(folder, WEIGHT_FILES)
         return Profile(**profile.model_dump() | {"model": str(folder), "weights_sha256": weights})
