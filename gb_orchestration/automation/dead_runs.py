@@ -41,7 +41,8 @@ def in_process(_: dg.InitExecutorContext) -> InProcessExecutor:
 
 def fail_dead_runs(database: Database, instance: dg.DagsterInstance) -> None:
     """End the runs whose process was killed. One that a person was cancelling counts as cancelled."""
-    unfinished = instance.get_runs(dg.RunsFilter(statuses=[dg.DagsterRunStatus.STARTED, dg.DagsterRunStatus.CANCELING]))
+    statuses = [dg.DagsterRunStatus.NOT_STARTED, dg.DagsterRunStatus.STARTED, dg.DagsterRunStatus.CANCELING]
+    unfinished = instance.get_runs(dg.RunsFilter(statuses=statuses))
     if not unfinished:
         return
     with database.read() as connection:

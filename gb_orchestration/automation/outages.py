@@ -1,8 +1,10 @@
 """One message in place of a traceback, when Dagster's own storage cannot be used."""
 
 import logging
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stderr
+from typing import Any, TextIO
 
 import sqlalchemy as sa
 
@@ -16,7 +18,8 @@ def explaining_outages() -> Iterator[None]:
     root = logging.getLogger()
     root.addFilter(_is_not_a_retry)
     try:
-        yield
+        with redirect_stderr(_WithoutFailedWrites(sys.stderr)):
+            yield
     except GbError:
         raise
     except Exception as error:
@@ -33,6 +36,22 @@ def explaining_outages() -> Iterator[None]:
         ) from error
     finally:
         root.removeFilter(_is_not_a_retry)
+
+
+class _WithoutFailedWrites:
+    """A stream that drops what Dagster prints, SQL and all, before it raises a failed write to its event log."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+
+    def write(self, text: str) -> int:
+        return len(text) if text.startswith("Exception while writing logger call") else self._stream.write(text)
+
+    def flush(self) -> None:
+        self._stream.flush()
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
 
 
 def _is_not_a_retry(record: logging.LogRecord) -> bool:

@@ -5,6 +5,7 @@ import dagster as dg
 import pandas as pd
 import pytest
 
+from gb_orchestration.automation.dead_runs import LEASED_TAG
 from gb_orchestration.automation.launch import open_instance
 from tests.fakes.provider import Status
 from tests.folder import wait_until
@@ -41,6 +42,7 @@ def test_each_asset_describes_its_table_and_coverage_fails_on_an_unanswered_item
         assert metadata["dagster/row_count"] == len(frame) == len(metadata["preview"].records) == rows
         assert [column.name for column in metadata["dagster/column_schema"].columns] == list(frame.columns)
         assert metadata["manifest"]["snapshot"] == latest(ready, "snapshot")["sha256"]
+    assert latest(ready, "generated_responses")["note"].endswith("No model was asked.")
     billed = [request for request in fake.requests if request.status == 200]
     assert latest(ready, "preferences")["cost_usd"] == pytest.approx(
         sum(one.size // 4 + 2 * len(one.questions) for one in billed) / 1e6
@@ -83,7 +85,9 @@ def test_a_second_command_is_refused_and_a_killed_run_does_not_stay_running(read
     process.kill()
     process.communicate()
     fake.latency = 0
+    unstarted = open_instance(ready.project).add_run(dg.DagsterRun("job", tags={LEASED_TAG: "dagster/gone"}))
     ready.gb(*GRADE)
+    assert open_instance(ready.project).get_run_by_id(unstarted.run_id).is_failure
     statuses = [run.status for run in open_instance(ready.project).get_runs()]
     assert dg.DagsterRunStatus.STARTED not in statuses
     assert dg.DagsterRunStatus.FAILURE in statuses
