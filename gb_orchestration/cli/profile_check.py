@@ -8,7 +8,7 @@ from typing import Any, cast
 
 from gb_orchestration.cli.profile_list import shown_endpoint
 from gb_orchestration.errors import GbError
-from gb_orchestration.models.calls import CallError, Exchange, Fault, Judgement, Usage
+from gb_orchestration.models.calls import CallError, Chat, Exchange, Fault, Judgement, Usage
 from gb_orchestration.models.loop import run_async
 from gb_orchestration.models.prices import required_price
 from gb_orchestration.models.profile import Profile
@@ -20,6 +20,7 @@ REQUEST = Judgement(
     {"task": {"prompt": "Name a colour.", "criteria": ["The response names a colour."]}, "response": "Blue."},
     {"correct": MEETS_CRITERIA},
 )
+GREETING = Chat([{"role": "user", "content": "Say hello."}], max_tokens=8)
 MESSAGE_CHARS = 500
 MENDS = {
     Fault.THROTTLED: "The provider is limiting requests, and a run would wait its turn. Try again shortly.",
@@ -42,7 +43,7 @@ class Checked:
 
 
 def check_profile(name: str, profile: Profile) -> Checked:
-    """Ask one typed question."""
+    """Ask one typed question, or for a few words from a model that cannot judge."""
     key, started = None, time.monotonic()
     try:
         key, price = profile.api_key(), required_price(profile)
@@ -65,6 +66,8 @@ async def _ask(profile: Profile) -> Exchange:
     provider = open_provider(profile)
     try:
         async with asyncio.timeout(profile.timeout if provider.remote else None):
+            if profile.provider == "gligabao":
+                return (await provider.chat(GREETING)).exchange
             reply = await provider.judge(REQUEST)
         checked_answers(REQUEST.questions, cast(Mapping[str, Any], reply.value))
     except TimeoutError:

@@ -45,7 +45,7 @@ class Sidecar:
 
     async def infer(self, request):
         self.prompts.append(prompt := (await request.json())["prompt"])
-        number = int(re.search(r"\d+", prompt)[0])
+        number = int(re.search(r"\d+|$", prompt)[0] or 0)
         return web.json_response(
             {"response": f"truth{number}" if number <= 3 else "no", "input_tokens": 4, "output_tokens": 1}
         )
@@ -86,6 +86,8 @@ def test_models_are_listed_asked_and_flagged(lab):
         assert (result.status, result.correct_rate, result.warnings) == ("complete", 0.75, [])
         assert sorted(sidecar.prompts) == ["Look.\n\nWhat is fact 4?", *(row["instruction"] for row in facts(3))]
         assert "only the first 1000 rows" in lab.run("2", limit=2).warnings[0]
+        lab.set_profiles(trained={"provider": "gligabao", "model": "1", "base_url": url})
+        assert "trained works" in folder.gb("profiles", "--check", "trained").out
 
         (path,) = home.glob("datasets_training/kb*/*.jsonl")
         original = path.read_bytes()
