@@ -25,10 +25,8 @@ def explaining_outages() -> Iterator[None]:
     except Exception as error:
         if isinstance(error, ModuleNotFoundError) and error.name == "psycopg":
             raise GbError("Dagster needs its database's URL to start with postgresql+psycopg2://. Mend it.") from error
-        cause: BaseException | None = error
-        while cause and not isinstance(cause, sa.exc.OperationalError):
-            cause = cause.__cause__ or cause.__context__
-        if not isinstance(cause, sa.exc.OperationalError):
+        cause = next((one for one in _causes(error) if isinstance(one, sa.exc.OperationalError)), None)
+        if cause is None:
             raise
         raise StorageError(
             f"Dagster's database failed: {str(cause.orig).strip().splitlines()[0]}. What was stored is kept. "
@@ -36,6 +34,15 @@ def explaining_outages() -> Iterator[None]:
         ) from error
     finally:
         root.removeFilter(_is_not_a_retry)
+
+
+def _causes(error: BaseException | None) -> list[BaseException]:
+    """An error and all behind it. Dagster raises a step's error again from its own wrapper, which makes a ring."""
+    chain: list[BaseException] = []
+    while error and error not in chain:
+        chain.append(error)
+        error = error.__cause__ or error.__context__
+    return chain
 
 
 class _WithoutFailedWrites:

@@ -105,3 +105,9 @@ def test_dagsters_logs_stay_out_of_the_terminal_and_keys_out_of_the_project(read
     ready.gb("export", "r", "-o", "out.csv")
     ready.gb("report", "r", "-o", "out.html")
     assert [path for path in ready.root.rglob("*") if path.is_file() and key.encode() in path.read_bytes()] == []
+
+
+def test_an_unexpected_error_in_a_step_surfaces(ready, monkeypatch):
+    monkeypatch.setattr("gb_orchestration.assets.grading_stages.run_stage", lambda *_: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        ready.gb(*GRADE)
