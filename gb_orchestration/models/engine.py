@@ -108,7 +108,7 @@ class Engine:
         return await batching.ask(wanted, [batch for batch in submitted if not keys.isdisjoint(batch.uncollected)])
 
     async def _feed(
-        self, pool: Pool, profile: Profile, calls: Iterable[Call], count: Callable[[Outcome], None]
+        self, pool: Pool[Outcome], profile: Profile, calls: Iterable[Call], count: Callable[[Outcome], None]
     ) -> None:
         for chunk in chunks(calls):
             found = look_up(self._database, self._judging_id, profile, chunk)
