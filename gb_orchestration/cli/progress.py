@@ -37,6 +37,7 @@ def progress_bar() -> Iterator[None]:
         now = time.monotonic()
         if tally.title not in tasks:
             tasks[tally.title] = bar.add_task(plain(tally.title), figures=""), now
+            logged_at = now  # there is no rate to show yet
         task, started = tasks[tally.title]
         text = _figures(tally, now - started)
         bar.update(task, total=tally.total, completed=tally.done, figures=text)

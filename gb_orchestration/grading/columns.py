@@ -43,7 +43,8 @@ def find_columns(table: Table, fields: Collection[str], mapping: Mapping) -> dic
     for field, name in mapping:
         if column := table.find(name):
             found.setdefault(field, []).append(column)
-    mapped = {column for columns in found.values() for column in columns}
+    # A column that serves as the id keeps its own meaning too, as in task_id=prompt.
+    mapped = {column for field, columns in found.items() if field != "task_id" for column in columns}
     for field in fields:
         if field not in found and (column := table.find(field)) and column not in mapped:
             found[field] = [column]

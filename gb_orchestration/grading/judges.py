@@ -1,11 +1,12 @@
 """Putting a judge on a run: its profile, its scope and its parent."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from gb_orchestration.errors import GbError
 from gb_orchestration.grading.plan import CANNOT_ANSWER, Plan, Scope
-from gb_orchestration.grading.run import GradingRun
+from gb_orchestration.grading.run import GradingRun, Snapshot
 from gb_orchestration.models.catalogue import usable_with_keys
 from gb_orchestration.models.pinning import JudgeChoice, choose_profile, pin_judge
 from gb_orchestration.models.profile import ANSWER_FIELDS, Profile
@@ -30,9 +31,10 @@ def plan_judge(
     existing = next((one for one in judgings if one.judge == choice.key), None)
     earlier = existing or _parent(judgings, choice)
     scope = Scope.of((Scope.of(earlier.manifest) if earlier else Scope()).entries() | dict(changes))
-    if existing:
-        scope = _extended(Scope.of(existing.manifest), scope, existing.status == "complete")
     plan = Plan(run, scope, profile)
+    # Unfinished work can be narrowed, so that nobody pays for what they dropped.
+    if existing and _was_asked_throughout(run, existing):
+        plan = replace(plan, scope=_extended(Scope.of(existing.manifest), scope))
     _refuse_pointless(project, plan, choice.key)
     return plan
 
@@ -100,10 +102,14 @@ def _parent(judgings: list[Judging], choice: JudgeChoice) -> Judging | None:
     return next((one for one in others if one.judge == choice.profile), others[0] if others else None)
 
 
-def _extended(before: Scope, asked: Scope, complete: bool) -> Scope:
-    """Answers that are in stay in. Unfinished work can be narrowed, so that nobody pays for what they dropped."""
-    if not complete:
-        return asked
+def _was_asked_throughout(run: GradingRun, judging: Judging) -> bool:
+    """Whether every stage came to its end, with a few failures at most."""
+    counts, ended = judging.summary.get("counts", {}), judging.summary.get("stages", {})
+    return len(ended) == len(run.workflow.evaluated) and counts.get("failed", 0) <= counts.get("answered", 0)
+
+
+def _extended(before: Scope, asked: Scope) -> Scope:
+    """Answers that are in stay in."""
     limit = max(before.limit, asked.limit) if before.limit and asked.limit is not None else None
     only = tuple(dict.fromkeys(before.only + asked.only)) if before.only and asked.only else ()
     return Scope(limit, before.both_orders or asked.both_orders, only)
@@ -111,9 +117,13 @@ def _extended(before: Scope, asked: Scope, complete: bool) -> Scope:
 
 def _refuse_pointless(project: Project, plan: Plan, key: str) -> None:
     snapshot, stages = plan.run.snapshot, plan.run.workflow.evaluated
-    if plan.run.manifest["generated_models"] and not plan.by_entailment:
-        return
     if not plan.by_entailment:
+        if plan.run.manifest["generated_models"]:  # as it will be once the responses are written
+            tasks = [
+                replace(task, responses=[replace(one, problem=None) for one in task.responses])
+                for task in snapshot.tasks
+            ]
+            plan = replace(plan, run=replace(plan.run, snapshot=Snapshot(tasks)))
         if not any(plan.count(stage) for stage in stages):
             raise GbError(
                 "There is nothing to ask: `preference` needs two responses to a task, and `correct` criteria."

@@ -51,6 +51,11 @@ def test_a_chat_prompt_is_sent_as_its_turns(ready, fake):
     assert fake.requests[0].body["messages"] == turns
 
 
+def test_no_response_is_paid_for_if_the_judge_would_be_asked_nothing(ready, fake):
+    assert "nothing to ask" in ready.gb(*GRADE[:6], "--judge", "j", "--only", "preference", status=2).err
+    assert not fake.requests
+
+
 def test_a_judge_only_profile_cannot_be_a_contestant(ready, fake):
     assert "cannot write responses" in ready.gb(*GRADE, "--model", "j", status=2).err
     assert not fake.requests

@@ -4,7 +4,9 @@ import random
 import signal
 
 import pytest
+import yaml
 
+from gb_orchestration.project import BUILTIN
 from tests.fakes.provider import DROP, EMPTY, Status, default_judge
 from tests.folder import wait_until
 from tests.grading.samples import exported, paired_tasks, sent
@@ -109,8 +111,9 @@ def test_a_failed_item_is_empty_and_asked_again_alone(ready, fake):
     assert row["j.b.problem"].startswith("failed")
     assert row["j.a.correct"] is not None
 
+    assert "--only typo" in ready.gb(*GRADE, "--only", "typo", status=2).err
     fake.fault, before = (lambda request: None), len(fake.requests)
-    ready.gb(*GRADE)
+    ready.gb(*GRADE, "--limit", 2)  # one failure is no reason to hide the other eight tasks
     assert len(fake.requests) == before + 1
     traced = [item for item in ready.gb("trace", "r", "t3", "--json").json if item["subject"] == "model-b"]
     assert [attempt["error"] is None for attempt in traced[0]["attempts"]] == [False, False, True]
@@ -164,6 +167,8 @@ def test_the_cap_holds_across_resumes_until_it_is_raised(ready, fake):
     for _ in range(2):
         assert "cap" in ready.gb(*GRADE, "--max-cost", 3, status=3).err
         assert 0 < sum(request.size // 4 for request in fake.requests) / 1000 <= 3
+    ready.gb(*GRADE, "--max-cost", 100, "--limit", 9)  # a run that stopped early can be narrowed
+    assert len(fake.requests) == 27
     ready.gb(*GRADE, "--max-cost", 100)
     assert len(fake.requests) == 30
 
@@ -244,6 +249,25 @@ def test_three_responses_are_compared_pair_by_pair(ready, fake):
     assert [row["a.model"] + row["b.model"] for row in rows] == ["xy", "xz", "yz"]
     assert len(fake.requests) == 6
     assert all(row["j.preference"] for row in rows)
+
+
+def test_every_file_may_start_with_a_byte_order_mark_and_other_criteria_are_another_request(folder, fake):
+    files = {
+        "resources/profiles.yaml": yaml.safe_dump({"j": fake.profile()}),
+        "resources/project.yaml": "max_cost_usd: 1\n",
+        "assets/workflows/mine.json": (BUILTIN / "workflows" / "grading.json").read_text(),
+        "rubric.txt": "Short is good.\n",
+        "tasks.csv": "task_id,prompt,criteria\n007,Same,Is kind\n7,Same,Is short\n",
+        "in.tsv": "task_id\tresponse_a\tresponse_b\n7\tNA\tnull\n007\tNA\tnull\n",
+        "verdicts.csv": "task_id,preference\n007,A\n7,B\n",
+    }
+    for name, text in files.items():
+        folder.write(name, "\ufeff" + text.replace("\n", "\r\n"))
+    folder.gb("grade", "in.tsv", *GRADE[2:], "--tasks", "tasks.csv", "--rubric", "rubric.txt", "--workflow", "mine")
+    folder.gb("import", "r", "verdicts.csv", "--judge", "theirs")
+    assert [request.state["rubric"] for request in fake.requests] == ["Short is good."] * 6
+    cells = [[row[name] for name in ("task_id", "b.response", "theirs.preference")] for row in exported(folder, "r")]
+    assert cells == [["007", "null", "A"], ["7", "null", "B"]]
 
 
 def test_the_default_judge_stops_where_it_would_abstain_throughout(folder, fake, monkeypatch):

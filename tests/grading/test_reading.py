@@ -99,6 +99,12 @@ def test_files_that_line_up_need_no_ids(folder, tasks):
     assert [(task.prompt, task.responses[0].text) for task in joined] == [("P", "x1"), ("Q", "x2"), ("R", "x3")]
 
 
+def test_the_flag_that_is_suggested_for_pairing_by_prompt_pairs_them(folder):
+    rows = [{"prompt": "p", "model": model, "response": "r"} for model in "mn"]
+    assert "--column task_id=prompt" in " ".join(read(folder, rows)[1])
+    assert texts(read(folder, rows, columns=[("task_id", "prompt")])[0]) == {"p": {"m": "r", "n": "r"}}
+
+
 def test_a_label_names_the_model_only_where_a_task_has_several_rows(folder):
     quiz = [{"task_id": n, "prompt": "Which?", "response": "r", "label": right} for n, right in enumerate("ABC")]
     assert [[*models] for models in texts(read(folder, quiz, quiz)[0]).values()] == [["x", "y"]] * 3
