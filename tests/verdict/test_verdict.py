@@ -20,7 +20,7 @@ from tests.verdict.runs import imported, judged_run, numbered, report
         pytest.param("A" * 55 + "B" * 45, "about 290 more tasks would settle it", id="unsettled"),
         pytest.param("AB" * 50, "no lead that more tasks would confirm", id="level"),
         pytest.param("AAAAA", "is not yet distinguishable from", id="five-wins"),
-        pytest.param("A---", "on only 1 of 4 tasks", id="one-of-four"),
+        pytest.param("A---", "on only 1 of 4 tasks, and one prompt cannot say", id="one-of-four"),
     ],
 )
 def test_the_sentence_comes_first(folder, verdicts, words):

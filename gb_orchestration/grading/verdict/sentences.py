@@ -1,5 +1,6 @@
 """The one sentence of a verdict."""
 
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 
 from gb_orchestration.grading.verdict.correction import doubt
@@ -115,14 +116,7 @@ def _duel(judge: str, matchup: Matchup, model: str) -> str:
 
 def _contest(judge: JudgeVerdict, decided: list[Matchup]) -> str:
     """The model with the best record, against the rival that it is least sure to beat."""
-    records: dict[str, list[tuple[int, float]]] = {}
-    for one in decided:
-        assert one.decided_by
-        for model in one.models:
-            point = {Finding.BETTER: 1, Finding.WORSE: -1}.get(_finding_for(model, one), 0)
-            records.setdefault(model, []).append((point, seen_from(model, one, one.decided_by).value - 0.5))
-    # Level records go by the rates that decide, since ratings know nothing of people's corrections.
-    leader = max(records, key=lambda model: [sum(column) for column in zip(*records[model], strict=True)])
+    leader = _leader(judge, decided)
     met = [one for one in decided if leader in one.models]
     closest = min(met, key=lambda one: seen_from(leader, one, one.decided_by).low if one.decided_by else 0)
     finding, rival = _finding_for(leader, closest), _other(leader, closest)
@@ -138,6 +132,19 @@ def _contest(judge: JudgeVerdict, decided: list[Matchup]) -> str:
     return f"Of {len(judge.models)} models, {finds}: {against} its {evidence}"
 
 
+def _leader(judge: JudgeVerdict, decided: list[Matchup]) -> str:
+    """Most findings of better less those of worse. Then the rating or, since it ignores labels, the corrected rates."""
+    points, margins = Counter[str](), defaultdict[str, float](float)
+    for one in decided:
+        assert one.decided_by
+        for model in one.models:
+            points[model] += {Finding.BETTER: 1, Finding.WORSE: -1}.get(_finding_for(model, one), 0)
+            margins[model] += seen_from(model, one, one.decided_by).value - 0.5
+    if not any(one.corrected for one in decided):
+        margins.update((rating.model, rating.value) for group in judge.ratings or () for rating in group)
+    return max(points, key=lambda model: (points[model], margins[model]))
+
+
 def _evidence(matchup: Matchup, model: str, adjusted: str = "") -> str:
     assert matchup.decided_by
     total, n = matchup.counts.total, matchup.corrected.n if matchup.corrected else matchup.n
@@ -149,6 +156,8 @@ def _evidence(matchup: Matchup, model: str, adjusted: str = "") -> str:
     if matchup.finding is not Finding.UNSETTLED:
         doubted = _doubted_finding(matchup)
         return f"{evidence}, though {doubted}, which would undo that" if doubted else evidence
+    if matchup.decided_by.se is None:
+        return f"{evidence}, and one prompt cannot say how many more would settle it"
     if (more := matchup.more_to_settle) is None:
         return f"{evidence}, with no lead that more tasks would confirm"
     about = counted(round(more, 2 - len(str(more))), "more labelled task" if matchup.corrected else "more task")

@@ -39,7 +39,7 @@ class Plot:
         def figure(value: float) -> str:
             return f"{value:.0%}" if self.percent else f"{value:.4g}"
 
-        lines = [self.title]
+        lines = [self.title + (f" (| is {figure(self.reference)})" if self.reference is not None else "")]
         for label, value, low, high in self.rows:
             bar = ["=" if place(low) <= at <= place(high) else "." for at in range(TEXT_WIDTH)]
             if self.reference is not None:
@@ -47,8 +47,7 @@ class Plot:
             bar[place(value)] = "O"
             lines += [f"{label}: {figure(value)}", "".join(bar)]
         lines = [" ".join(plain(line).split())[: 2 * TEXT_WIDTH] for line in lines]
-        marked = f"| is {figure(self.reference)}" if self.reference is not None else ""
-        axis = f"{figure(least):<8}{marked:^{TEXT_WIDTH - 16}}{figure(most):>8}"
+        axis = f"{figure(least):<8}{figure(most):>{TEXT_WIDTH - 8}}"
         while len(block := "\n".join(f"    {line}" for line in [*lines, axis])) > most_chars:
             del lines[-2:]
         return block
