@@ -22,7 +22,7 @@ from gb_orchestration.report.knowledge import results_frame
 from gb_orchestration.report.terminal import note
 from gb_orchestration.report.training import scores_frame
 from gb_orchestration.store.database import open_database
-from gb_orchestration.store.runs import get_run, list_judgings, list_runs
+from gb_orchestration.store.runs import Kind, get_run, list_judgings, list_runs
 from gb_orchestration.training.results import read_result
 
 __all__ = ["GbError", "Incomplete", "grade", "load", "report"]
@@ -76,7 +76,7 @@ def grade(
 def load(run: str, kind: Eval | None = None) -> pd.DataFrame:
     """The results of any run that `gb runs` lists, complete or not. `kind` is needed if two evals share the name."""
     database = open_database(Project.current())
-    kinds = [kind] if kind else [one.kind for one in list_runs(database, name=run)] or ["grading"]
+    kinds: Sequence[Kind] = [kind] if kind else [one.kind for one in list_runs(database, name=run)] or ["grading"]
     if len(kinds) > 1:
         raise GbError(f"{run} names a {' and a '.join(kinds)} run. Say which with `kind`.")
     name = get_run(database, kinds[0], run).name
