@@ -21,7 +21,7 @@ from gb_orchestration.grading.workflow import DEFAULT_WORKFLOW, Evaluate, Group,
 from gb_orchestration.models.catalogue import load_profiles
 from gb_orchestration.project import Project
 from gb_orchestration.resources.judge import JudgeResource
-from gb_orchestration.resources.tables import TABLES
+from gb_orchestration.resources.tables import TABLES, in_parts
 from gb_orchestration.store.attempts import costs
 from gb_orchestration.store.database import Database
 from gb_orchestration.store.runs import Judging, list_judgings
@@ -93,7 +93,7 @@ def _evaluate_asset(workflow_name: str, defined: Stage, options: dict[str, Any])
             for sentence in mixed:
                 context.log.warning(sentence)
             metadata = table_metadata(frame) | coverage.counts | _manifest_metadata(database, judging)
-            yield dg.Output(frame, metadata=metadata | ({"warnings": " ".join(mixed)} if mixed else {}))
+            yield dg.Output(in_parts(frame), metadata=metadata | ({"warnings": " ".join(mixed)} if mixed else {}))
             yield _coverage_result(coverage)
 
     return _asset(
@@ -120,7 +120,9 @@ def _group_asset(workflow_name: str, defined: Stage, options: dict[str, Any]) ->
             frame = group_frame(run.snapshot, grades)
             pairs = sum(run.snapshot.comparable)
             counts = {"pairs": pairs, "unpaired": len(frame) - pairs}
-            yield dg.Output(frame, metadata=table_metadata(frame) | counts | _manifest_metadata(database, judging))
+            yield dg.Output(
+                in_parts(frame), metadata=table_metadata(frame) | counts | _manifest_metadata(database, judging)
+            )
 
     return _asset(group, **options, description="Each task's responses in pairs, with their grades.")
 

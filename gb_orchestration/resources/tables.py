@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 TABLES = "gb_tables"
+PART_ROWS = 20_000
 
 
 class ParquetTables(dg.ConfigurableIOManager):
@@ -35,6 +36,12 @@ class ParquetTables(dg.ConfigurableIOManager):
 
         with _path(context).open("rb") as file:
             return pd.read_parquet(file)
+
+
+def in_parts(frame: "pd.DataFrame") -> "Iterator[pd.DataFrame]":
+    """A large frame as an output that is freed once written. Dagster keeps every output until its run ends."""
+    for start in range(0, max(len(frame), 1), PART_ROWS):
+        yield frame.iloc[start : start + PART_ROWS]
 
 
 def _write(parts: "Iterator[pd.DataFrame]", file: IO[bytes]) -> None:
