@@ -3,25 +3,33 @@
 import math
 from collections import deque
 
-# These are tuned together in the simulation that the tests run.
-FIRST_CUT, LEAST_CUT = 0.92, 0.93
-FIRST_GAIN, GAIN_KEPT, LEAST_GAIN = 0.12, 0.15, 0.002
-BOLD_GAIN, BOLD_SECONDS, BOLD_ANSWERS = 0.15, 8.0, 350.0
-SHORTEST_SPAN, LONGEST_SPAN = 0.4, 1.15
-FIRST_PAUSE, SHORTEST_PAUSE, LONGEST_PAUSE = 0.7, 0.03, 5.0
+# These are tuned together, in simulations like those that the tests run. Rates are in requests a second.
+FIRST_SHARE, LEAST_FIRST_RATE = 0.75, 2.6  # the first rate is this share of the last second's, which was a burst
+# A fall takes this share off the rate. A slow run falls further, since it can afford few refusals.
+FALL_AT_ONE_A_SECOND, FALL_EXPONENT = 0.109, -0.23
+SETTLING_SECONDS = 0.1  # refusals this soon after a fall belong to the same overshoot
+MEASURED_SECONDS, MEASURING_SLACK = 2.4, 2.2  # how far back what got through is counted, and the count's error
+# The gain is what each answer adds to the rate, and so also the share by which the rate grows in a second.
+LEAST_GAIN, MOST_GAIN = 0.0004, 0.28
+FIRST_STEP, LARGEST_STEP = 0.02, 0.053  # the gain as a share of the rate
+# A fall keeps this much of the gain, and the rest comes back over this many answers or seconds, whichever is longer.
+# So a slow run settles at one refusal in that many answers, and a fast one at one in that many seconds. Of two fast
+# runs, the faster meets more of the refusals and gives way.
+GAIN_KEPT, REGAIN_ANSWERS, REGAIN_SECONDS = 0.11, 42, 2.75
+FIRST_PAUSE, SHORTEST_PAUSE, LONGEST_PAUSE = 0.65, 0.012, 5.0
+# Refusals are chance if this many falls, to this share of the rate, leave them light among the latest requests.
 FUTILE_CUTS, FUTILE_FALL, HEAVY_SHARE, SHARE_MEMORY = 14, 0.35, 0.35, 30
 
 
 class Pace:
-    """Unlimited until a refusal. Then it falls to what got through, and climbs more gently after each fall."""
+    """Unlimited until a refusal. Then each refusal lowers the rate and slows its climb, and each answer speeds it."""
 
     def __init__(self) -> None:
         self.rate = math.inf
         self.paused_until = -math.inf
         self._passed: deque[float] = deque(maxlen=4096)  # when each request that was not refused was sent
-        self._gain = FIRST_GAIN
+        self._gain = LEAST_GAIN
         self._cut_at = -math.inf
-        self._answers_since_cut = 0
         self._pause = self._refused_share = 0.0
         self._light_cuts: list[float] = []  # the rate after each cut since refusals were last heavy
         self._refusals_are_chance = False
@@ -32,11 +40,11 @@ class Pace:
         self._refused_share -= self._refused_share / SHARE_MEMORY
 
     def answered(self, sent_at: float) -> None:
-        """Climb: by `gain` for each answer, which is that share of the rate each second, and faster after a calm."""
+        """Climb, ever faster while nothing is refused, so that room which another run leaves is soon taken up."""
         if sent_at > self._cut_at and self.rate < math.inf:
-            self._answers_since_cut += 1
-            calm = min((sent_at - self._cut_at) / BOLD_SECONDS, self._answers_since_cut / BOLD_ANSWERS)
-            self.rate += min(self._gain + BOLD_GAIN * calm**3, self.rate / 16, 1)
+            regained = self._gain / math.pow(GAIN_KEPT, 1 / max(REGAIN_ANSWERS, REGAIN_SECONDS * self.rate))
+            self._gain = min(regained, LARGEST_STEP * self.rate, MOST_GAIN)
+            self.rate += self._gain
 
     def refused(self, sent_at: float, now: float, retry_after: float | None) -> None:
         """Fall and pause, once for all the requests that were in flight together."""
@@ -47,27 +55,30 @@ class Pace:
         if sent_at <= self._cut_at or self._refusals_are_chance:
             return
         if self.rate == math.inf:
-            self.rate = FIRST_CUT * max(2, self._passed_before(sent_at, 1.0))
+            self.rate = max(LEAST_FIRST_RATE, FIRST_SHARE * self._passed_before(sent_at, 1.0))
+            self._gain = FIRST_STEP * self.rate
             self._pause = max(FIRST_PAUSE, retry_after or 0)  # what the start used up has to come back
         elif self._passed_before(sent_at, sent_at - self._cut_at):
+            if sent_at < self._cut_at + SETTLING_SECONDS:
+                return
             self._fall(sent_at)
-            self._pause = max(SHORTEST_PAUSE, 0.66 / self.rate)
+            self._pause = SHORTEST_PAUSE
         else:  # nothing gets through, so the others wait as long as this one
             self._pause = min(LONGEST_PAUSE, 2 * self._pause)
             if self._pause > FIRST_PAUSE:
                 self._pause = max(self._pause, retry_after or 0)
-        self._cut_at, self._answers_since_cut, self.paused_until = now, 0, now + self._pause
+        self._cut_at, self.paused_until = now, now + self._pause
 
     def _fall(self, sent_at: float) -> None:
-        span = min(sent_at - self._cut_at, max(LONGEST_SPAN, 4 / self.rate))
-        self.rate *= LEAST_CUT
-        if span > SHORTEST_SPAN:
-            self.rate = min(self.rate, (self._passed_before(sent_at, span) + 0.5) / span)
-            self._gain = max(LEAST_GAIN, self._gain * GAIN_KEPT)
+        span = min(sent_at - self._cut_at, MEASURED_SECONDS)
+        got_through = (self._passed_before(sent_at, span) + MEASURING_SLACK) / span
+        fall = FALL_AT_ONE_A_SECOND * math.pow(max(1, self.rate), FALL_EXPONENT)
+        self.rate = min(self.rate * (1 - fall), got_through)
+        self._gain = max(LEAST_GAIN, self._gain * GAIN_KEPT)
         self._light_cuts = [*self._light_cuts[-50:], self.rate] if self._refused_share < HEAVY_SHARE else []
         # Some gateways refuse a few requests at any rate. Slowing down for those would never end.
         if len(self._light_cuts) >= FUTILE_CUTS and self.rate < FUTILE_FALL * max(self._light_cuts):
-            self._gain, self._refusals_are_chance, self._light_cuts = 1.0, True, []
+            self._gain, self._refusals_are_chance, self._light_cuts = MOST_GAIN, True, []
 
     def _passed_before(self, moment: float, seconds: float) -> int:
         return sum(moment - seconds < sent_at < moment for sent_at in self._passed)

@@ -86,7 +86,16 @@ class Result:
         return self.refused / (self.refused + len(self.answered))
 
 
-def simulate(serve, seconds=60, starts=(0.0,), items=math.inf, seed=0, headers=lambda now: {}, **settings):
+def share(kind, rate, runs, retry_after, seed):
+    """A minute as in the benchmark: runs start up to 2 s apart, and each leaves when its part of the work is done."""
+    starts = (0, 2 * random.Random(seed).random() ** 2)[:runs]
+    serve = limited(LIMITS[kind](rate, seed), retry_after)
+    return simulate(serve, starts=starts, items=math.ceil(62 * rate / runs), seed=seed, connecting=0.04)
+
+
+def simulate(
+    serve, seconds=60, starts=(0.0,), items=math.inf, seed=0, headers=lambda now: {}, connecting=0.0, **settings
+):
     """Runs that begin at `starts` each want `items` answers, of 1,000 tokens each, from one server."""
     profile, chance = Profile(provider="openai", model="m", **settings), random.Random(seed)
     events, order, result = [], itertools.count(), Result()
@@ -97,6 +106,7 @@ def simulate(serve, seconds=60, starts=(0.0,), items=math.inf, seed=0, headers=l
     class Run:
         def __init__(self):
             self.traffic, self.ready, self.in_flight, self.timer = Traffic(profile), items, 0, 0.0
+            self.connecting = connecting
 
         def send(self, now, returned=0):
             self.ready += returned
@@ -104,7 +114,9 @@ def simulate(serve, seconds=60, starts=(0.0,), items=math.inf, seed=0, headers=l
                 self.ready -= 1
                 self.in_flight += 1
                 result.most_at_once = max(result.most_at_once, self.in_flight)
-                at(now + chance.uniform(0.0005, 0.003), self.arrive, self.traffic.start(3000, now))
+                transit = chance.uniform(0.0005, 0.003) + self.connecting
+                self.connecting = 0.0
+                at(now + transit, self.arrive, self.traffic.start(3000, now))
             if self.ready and opens_at < math.inf and not now < self.timer <= opens_at + 0.001:
                 self.timer = opens_at + chance.uniform(0, 0.001)
                 at(self.timer, self.send)
@@ -123,7 +135,7 @@ def simulate(serve, seconds=60, starts=(0.0,), items=math.inf, seed=0, headers=l
             if failure:
                 result.refused += failure.fault is Fault.THROTTLED
                 result.failed += failure.fault is Fault.OUTAGE
-                at(now + (failure.retry_after or 0.2), self.send, 1)
+                at(now + (failure.retry_after or 0.2 * (failure.fault is Fault.OUTAGE)), self.send, 1)
             else:
                 result.answered.append(now)
             self.send(now)
