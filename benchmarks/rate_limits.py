@@ -1,11 +1,12 @@
 """How much of an undeclared rate limit the engine uses, through the real SDK, against the fake provider.
 
-python -m benchmarks.rate_limits [--seconds 60] [--rates 5 40 500]
+python -m benchmarks.rate_limits [--seconds 60] [--rates 5 40 500] [--kinds "small bucket" ...] [--runs 1 2]
 """
 
 import argparse
 import itertools
 import math
+import sys
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
@@ -15,10 +16,11 @@ from tests.models.harness import Judged
 from tests.models.simulation import LIMITS
 
 LATENCY_SECONDS = 0.15
+LEAST_HELD, MOST_REFUSED = 0.9, 0.05
 
 
-def measure(kind: str, rate: int, runs: int, retry_after: bool, seconds: int) -> str:
-    """One row. Each run is a process with its own database, and together they have a little more than enough to do."""
+def measure(kind: str, rate: int, runs: int, retry_after: bool, seconds: int) -> tuple[str, bool]:
+    """A row, and whether it meets the target. Each run is a process, and together they have just over enough to do."""
     wait, passed, refused = LIMITS[kind](rate, 0), [], []
 
     def limit(request: object) -> Status | None:
@@ -40,7 +42,9 @@ def measure(kind: str, rate: int, runs: int, retry_after: bool, seconds: int) ->
         lost = sum(items - len(one.items("answered")) for one in judged)
     through, turned_away = (sum(moment < passed[0] + seconds for moment in times) for times in (passed, refused))
     held, share = through / seconds / rate, turned_away / (through + turned_away)
-    return f"| {rate} | {kind} | {runs} | {'yes' if retry_after else 'no'} | {held:.0%} | {share:.1%} | {lost} |"
+    met = held >= LEAST_HELD and share < MOST_REFUSED and not lost
+    case = f"{rate} | {kind} | {runs} | {'yes' if retry_after else 'no'}"
+    return f"| {case} | {held:.1%} | {share:.1%} | {lost} | {'met' if met else 'missed'} |", met
 
 
 def main() -> None:
@@ -48,17 +52,24 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=int, default=60)
     parser.add_argument("--rates", type=int, nargs="+", default=[5, 40, 500])
-    parser.add_argument("--requests-a-second", type=int, default=500, help="in all the cases that run together")
+    parser.add_argument("--kinds", nargs="+", choices=list(LIMITS), default=list(LIMITS))
+    parser.add_argument("--runs", type=int, nargs="+", default=[1, 2], help="how many share the limit")
+    parser.add_argument("--requests-a-second", type=int, default=1000, help="in all the cases that run together")
     options = parser.parse_args()
-    print("| Limit a second | Kind | Runs | Retry-After | Held | Refused | Lost |\n|---|---|---|---|---|---|---|")
+    print("| Limit a second | Kind | Runs | Retry-After | Held | Refused | Lost | Target |\n" + "|---" * 8 + "|")
+    missed = 0
     for rate in options.rates:
         with ProcessPoolExecutor(min(8, max(1, options.requests_a_second // rate))) as pool:
             rows = [
                 pool.submit(measure, kind, rate, runs, (number + runs) % 2 == 0, options.seconds)
-                for (number, kind), runs in itertools.product(enumerate(LIMITS), (1, 2))
+                for (number, kind), runs in itertools.product(enumerate(LIMITS), options.runs)
+                if kind in options.kinds
             ]
             for row in rows:
-                print(row.result(), flush=True)
+                text, met = row.result()
+                print(text, flush=True)
+                missed += not met
+    sys.exit(f"Rows that missed the target: {missed}" if missed else 0)
 
 
 if __name__ == "__main__":
