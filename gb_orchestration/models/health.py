@@ -11,14 +11,20 @@ from gb_orchestration.store.attempts import Attempt
 LONGEST_RETRY_AFTER_SECONDS = 120
 # A provider that has answered before gets time to restart, or for a limit per minute to lift.
 FIRST_PATIENCE_SECONDS, OUTAGE_PATIENCE_SECONDS, REFUSAL_PATIENCE_SECONDS = 10.0, 30.0, 70.0
+MOST_UNREADABLE_ITEMS = 20  # with no answer at all, so many point to the model and not to the items
 
 
 class Health:
-    """What a profile's attempts so far say about its provider."""
+    """What a profile's attempts so far say about its provider.
 
-    def __init__(self, profile: Profile) -> None:
+    `unproven` means that no answer is stored from before. Otherwise the items that are left may all be bad ones.
+    """
+
+    def __init__(self, profile: Profile, unproven: bool = False) -> None:
         self.replies = 0
         self._profile = profile
+        self._unproven = unproven
+        self._unreadable: set[str] = set()
         self._failing: set[str] = set()
         self._failing_since = self._crowd_failed_at = self._refused_since = math.inf
         self._outage: Incomplete | None = None
@@ -30,7 +36,7 @@ class Health:
             self._failing.clear()
             self._failing_since = self._crowd_failed_at = self._refused_since = math.inf
             self._outage = None
-            return None
+            return self._replied(attempt, failure)
         if failure.fault is Fault.SETUP:
             return GbError(f"{self._profile.model} cannot be called: {attempt.error}")
         if failure.fault is Fault.QUOTA or (failure.retry_after or 0) > LONGEST_RETRY_AFTER_SECONDS:
@@ -41,6 +47,19 @@ class Health:
         """Raise during an outage. Items already tried use up their attempts, since the fault may be theirs."""
         if self._outage:
             raise self._outage
+
+    def _replied(self, attempt: Attempt, failure: CallError | None) -> GbError | None:
+        if failure is None:
+            self._unproven = False
+        elif self._unproven and failure.fault is Fault.INVALID:
+            self._unreadable.add(attempt.key)
+            if len(self._unreadable) >= MOST_UNREADABLE_ITEMS:
+                return GbError(
+                    f"{self._profile.model} has answered nothing, and its replies to {len(self._unreadable)} items "
+                    f"could not be used. The last: {str(attempt.error).rstrip('.')}. "
+                    "Check the model and the mode in its profile."
+                )
+        return None
 
     def _refused(self, attempt: Attempt) -> Incomplete | None:
         self._refused_since = min(self._refused_since, attempt.created_at)

@@ -88,6 +88,26 @@ def test_a_limit_per_minute_is_waited_out_but_not_a_longer_one():
     assert isinstance(note(200, Fault.THROTTLED), Incomplete)
 
 
+@pytest.mark.parametrize(
+    ("unproven", "replies", "stops"),
+    [
+        pytest.param(True, [(n, Fault.INVALID) for n in range(20)], True, id="many items"),
+        pytest.param(True, [(n % 19, Fault.INVALID) for n in range(114)], False, id="a few items, many times"),
+        pytest.param(True, [(n, Fault.INVALID if n else None) for n in range(50)], False, id="one answer"),
+        pytest.param(False, [(n, Fault.INVALID) for n in range(50)], False, id="answers from before"),
+        pytest.param(True, [(n, Fault.UNFINISHED) for n in range(50)], False, id="the model declines"),
+    ],
+)
+def test_only_unreadable_replies_to_many_items_are_a_reason_to_stop(unproven, replies, stops):
+    watched = health.Health(Profile(provider="openai", model="m"), unproven)
+    *earlier, last = (
+        watched.note(Attempt("s", "i", str(n), 0, 0.1, b"", b"", error=f"reason {n}"), fault and CallError(fault, ""))
+        for n, fault in replies
+    )
+    assert not any(earlier)
+    assert "The last: reason 19." in str(last) if stops else last is None
+
+
 def test_a_failing_database_stops_further_requests(fake, judged, tmp_path):
     judged.ask_all(fake.profile(), calls(5))
     file = sqlite3.connect(tmp_path / "evals.db", isolation_level=None)
