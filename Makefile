@@ -13,7 +13,7 @@ serve: .venv/.ready
 	$(BIN)/gb serve
 
 test: .venv/.ready-dev
-	$(BIN)/pytest -n 3 --dist loadgroup
+	$(BIN)/pytest -n 4 --dist loadgroup
 
 lint: .venv/.ready-dev
 	$(BIN)/ruff check .

@@ -1,6 +1,7 @@
 """The Python API, for notebooks and scripts. The project is the current folder, as it is for `gb`."""
 
 import tempfile
+import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
@@ -69,7 +70,8 @@ def grade(
         note(sentence)
     choices = [JudgeChoice(name) for name in dict.fromkeys(_listed(judges))]
     changes = {"limit": limit, "both_orders": both_orders, "only": _listed(only)}
-    raise_together(grading_runs.grade(project, draft, choices, changes, max_cost))
+    with warnings.catch_warnings(action="ignore"):  # Dagster's, about its own previews
+        raise_together(grading_runs.grade(project, draft, choices, changes, max_cost))
     return load(run, "grading")
 
 

@@ -6,6 +6,8 @@ import pytest
 from tests.fakes.provider import FakeProvider
 from tests.folder import ProjectFolder
 
+os.environ["OMP_NUM_THREADS"] = "1"  # torch's idle threads spin, and other tests need the core
+
 PROVIDER_PREFIXES = ("OPENAI_", "ANTHROPIC_", "TYPESAFE_")
 
 

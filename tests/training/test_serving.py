@@ -24,8 +24,7 @@ CHECKS = """query ($asset: String!, $check: String!) {
 
 @pytest.fixture(scope="module")
 def lab(tmp_path_factory):
-    with FakeProvider() as fake, pytest.MonkeyPatch.context() as patch:
-        patch.setenv("OMP_NUM_THREADS", "1")  # torch's idle threads spin, and other tests need the core
+    with FakeProvider() as fake:
         lab = Lab(ProjectFolder(tmp_path_factory.mktemp("served")), fake)
         lab.add("first", count=60)
         lab.add("second", count=12, dataset="second.jsonl")
