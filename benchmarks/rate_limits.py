@@ -54,7 +54,7 @@ def main() -> None:
     parser.add_argument("--rates", type=int, nargs="+", default=[5, 40, 500])
     parser.add_argument("--kinds", nargs="+", choices=list(LIMITS), default=list(LIMITS))
     parser.add_argument("--runs", type=int, nargs="+", default=[1, 2], help="how many share the limit")
-    parser.add_argument("--requests-a-second", type=int, default=1000, help="in all the cases that run together")
+    parser.add_argument("--requests-a-second", type=int, default=500, help="in all the cases that run together")
     options = parser.parse_args()
     print("| Limit a second | Kind | Runs | Retry-After | Held | Refused | Lost | Target |\n" + "|---" * 8 + "|")
     missed = 0
