@@ -15,7 +15,7 @@ from gb_orchestration.models.journal import Journal
 from gb_orchestration.models.pool import Asking, Pool
 from gb_orchestration.models.profile import Profile
 from gb_orchestration.models.progress import Tally, announce
-from gb_orchestration.store.attempts import Outcome
+from gb_orchestration.store.attempts import Outcome, has_answers
 from gb_orchestration.store.batches import Batch, open_batches
 from gb_orchestration.store.database import Database
 from gb_orchestration.store.leases import lease
@@ -151,7 +151,8 @@ class Engine:
         if (lane := self._lanes.get(profile)) is None:
             from gb_orchestration.models.lane import Lane
 
-            lane = self._lanes[profile] = Lane(profile, self._journal, self._budgets)
+            unproven = not has_answers(self._database, self._judging_id)
+            lane = self._lanes[profile] = Lane(profile, self._journal, self._budgets, unproven)
         return lane
 
     async def _follow(self, twin: Asking, profile: Profile, found: Found) -> Outcome:

@@ -22,7 +22,7 @@ from gb_orchestration.store.attempts import Outcome
 class Lane:
     """Opened at the first request that the cache cannot answer, so a finished run needs no key and no SDK."""
 
-    def __init__(self, profile: Profile, journal: Journal, budgets: Sequence[Budget]) -> None:
+    def __init__(self, profile: Profile, journal: Journal, budgets: Sequence[Budget], unproven: bool) -> None:
         self._profile = profile
         self._journal = journal
         self._price = required_price(profile.model_copy(update={"batch": False}))  # a single request pays in full
@@ -30,7 +30,7 @@ class Lane:
         self._assessor = Assessor(self._price, profile.api_key())
         self._provider = open_provider(profile)
         self._limiter = Limiter(Traffic(profile) if self._provider.remote else Unpaced(profile))
-        self._health = Health(profile)
+        self._health = Health(profile, unproven)
         self._dearest = 0.0
 
     async def close(self) -> None:

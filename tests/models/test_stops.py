@@ -11,7 +11,7 @@ from gb_orchestration.models.calls import CallError, Fault
 from gb_orchestration.models.profile import Profile
 from gb_orchestration.store.attempts import Attempt
 from gb_orchestration.store.database import StorageError
-from tests.fakes.provider import HANG, Status
+from tests.fakes.provider import EMPTY, HANG, Status
 from tests.models.harness import calls, number_of
 
 
@@ -75,6 +75,20 @@ def test_many_items_that_break_the_server_do_not_stop_a_resume(fake, judged, imp
     fake.fault = lambda request: Status(500) if number_of(request) >= 3 else None
     judged.ask_all(fake.profile(max_attempts=4), calls(15))
     assert (judged.items("answered"), judged.items("failed")) == ([0, 1, 2], list(range(3, 15)))
+
+
+def test_a_judge_that_is_never_readable_stops_the_run_early(fake, judged):
+    fake.fault = lambda request: EMPTY
+    with pytest.raises(GbError, match=r"has answered nothing.*The last: .*correct"):
+        judged.ask_all(fake.profile(), calls(90))
+    assert fake.received < 60
+
+
+def test_unreadable_items_stop_neither_the_rest_nor_a_resume(fake, judged):
+    fake.fault = lambda request: None if 5 <= number_of(request) < 10 else EMPTY
+    for _ in range(2):
+        judged.ask_all(fake.profile(max_attempts=2), calls(40))
+        assert (judged.items("answered"), len(judged.items("failed"))) == ([5, 6, 7, 8, 9], 35)
 
 
 def test_a_limit_per_minute_is_waited_out_but_not_a_longer_one():
