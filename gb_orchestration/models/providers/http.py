@@ -1,5 +1,6 @@
 """One attempt through any SDK: the HTTP client that they all use, and the raw traffic that it saw."""
 
+import functools
 from collections.abc import Awaitable, Callable, Mapping
 from contextvars import ContextVar
 from typing import Any
@@ -61,10 +62,14 @@ class _Client(Httpx2AiohttpClient):
         return response
 
 
+_certificates = functools.cache(httpx2.create_ssl_context)  # loading them again for each stage takes a while
+
+
 def http_client(profile: Profile) -> httpx2.AsyncClient:
     """A client on aiohttp with room for the profile's concurrency. The engine times attempts out."""
     # Idle connections are dropped before the 5 s after which uvicorn, and so vLLM, closes them.
-    client = _Client(limits=httpx2.Limits(max_connections=profile.concurrency, keepalive_expiry=4), timeout=None)
+    limits = httpx2.Limits(max_connections=profile.concurrency, keepalive_expiry=4)
+    client = _Client(limits=limits, timeout=None, verify=_certificates())
     if profile.base_url:
         key = profile.api_key()
         client.credentials = [(b"Authorization", f"Bearer {key}".encode())] if key else []
