@@ -9,6 +9,7 @@ FIRST_SHARE, LEAST_FIRST_RATE = 0.75, 2.6  # the first rate is this share of the
 FALL_AT_ONE_A_SECOND, FALL_EXPONENT = 0.109, -0.23
 SETTLING_SECONDS = 0.1  # refusals this soon after a fall belong to the same overshoot
 MEASURED_SECONDS, MEASURING_SLACK = 2.4, 2.2  # how far back what got through is counted, and the count's error
+FAST = 100  # above this rate a run looks back less far: it has enough to count, and was slower before
 # The gain is what each answer adds to the rate, and so also the share by which the rate grows in a second.
 LEAST_GAIN, MOST_GAIN = 0.0004, 0.28
 FIRST_STEP, LARGEST_STEP = 0.02, 0.053  # the gain as a share of the rate
@@ -55,7 +56,7 @@ class Pace:
         if sent_at <= self._cut_at or self._refusals_are_chance:
             return
         if self.rate == math.inf:
-            self.rate = max(LEAST_FIRST_RATE, FIRST_SHARE * self._passed_before(sent_at, 1.0))
+            self.rate = max(LEAST_FIRST_RATE, FIRST_SHARE * self._latest_rate(sent_at))
             self._gain = FIRST_STEP * self.rate
             self._pause = max(FIRST_PAUSE, retry_after or 0)  # what the start used up has to come back
         elif self._passed_before(sent_at, sent_at - self._cut_at):
@@ -70,7 +71,7 @@ class Pace:
         self._cut_at, self.paused_until = now, now + self._pause
 
     def _fall(self, sent_at: float) -> None:
-        span = min(sent_at - self._cut_at, MEASURED_SECONDS)
+        span = min(sent_at - self._cut_at, MEASURED_SECONDS, max(1.0, MEASURED_SECONDS * FAST / self.rate))
         got_through = (self._passed_before(sent_at, span) + MEASURING_SLACK) / span
         fall = FALL_AT_ONE_A_SECOND * math.pow(max(1, self.rate), FALL_EXPONENT)
         self.rate = min(self.rate * (1 - fall), got_through)
@@ -79,6 +80,11 @@ class Pace:
         # Some gateways refuse a few requests at any rate. Slowing down for those would never end.
         if len(self._light_cuts) >= FUTILE_CUTS and self.rate < FUTILE_FALL * max(self._light_cuts):
             self._gain, self._refusals_are_chance, self._light_cuts = MOST_GAIN, True, []
+
+    def _latest_rate(self, moment: float) -> float:
+        """Over the last second or, where a start has doubled its way to a high rate, its last quarter."""
+        in_a_quarter = self._passed_before(moment, 0.25)
+        return max(self._passed_before(moment, 1.0), 4 * in_a_quarter if in_a_quarter >= FAST else 0)
 
     def _passed_before(self, moment: float, seconds: float) -> int:
         return sum(moment - seconds < sent_at < moment for sent_at in self._passed)
