@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from gb_orchestration.errors import Incomplete
+from gb_orchestration.errors import GbError
 from gb_orchestration.models.questions import Abstention
 from gb_orchestration.training.judges import ChatJudge, EntailmentJudge, Item, TypedJudge
 from tests.fakes.provider import Said, Status
@@ -79,7 +79,8 @@ def test_a_batch_too_long_for_the_judge_is_halved(lab):
 def test_a_judge_that_never_scores_is_not_paid_for_the_whole_dataset(lab):
     lab.add(count=300)
     lab.judge = lambda items: "No."
-    with pytest.raises(Incomplete, match="gave no score"):
+    # The eval's own stop or the engine's, whichever comes first. Both give the reason.
+    with pytest.raises(GbError, match="the reply has no score from 0 to 5"):
         lab.run(batch_size=2)
     result = lab.result()
     assert (result.mean_score, result.correct_rate_ci, result.status) == (None, None, "incomplete")
